@@ -1,0 +1,79 @@
+"""Topic models for text and citations, written in Pyro."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from citetopics.errors import CitetopicsError, CitetopicsWarning
+from citetopics.version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from citetopics import datasets, explore, testing
+    from citetopics.catalogue import CTM, LDA, LinkLDA, LinkPLSALDA, PairwiseLinkLDA
+    from citetopics.corpus.corpus import Corpus
+    from citetopics.corpus.reading import read_corpus
+    from citetopics.data import Data
+    from citetopics.distributions import TableCategorical
+    from citetopics.evaluation.comparison import compare
+    from citetopics.evaluation.held_out import evaluate
+    from citetopics.fitting import fit
+    from citetopics.inference.exact.elbo import ExactELBO
+    from citetopics.loading import load
+    from citetopics.model import Model
+    from citetopics.result import Fit
+
+# Names load on first use, so that `citetopics --help` does not wait for torch.
+_SUBMODULES = ("datasets", "explore", "testing")
+_HOMES = {
+    "CTM": "catalogue",
+    "LDA": "catalogue",
+    "LinkLDA": "catalogue",
+    "LinkPLSALDA": "catalogue",
+    "PairwiseLinkLDA": "catalogue",
+    "Corpus": "corpus.corpus",
+    "read_corpus": "corpus.reading",
+    "Data": "data",
+    "TableCategorical": "distributions",
+    "compare": "evaluation.comparison",
+    "evaluate": "evaluation.held_out",
+    "fit": "fitting",
+    "ExactELBO": "inference.exact.elbo",
+    "load": "loading",
+    "Model": "model",
+    "Fit": "result",
+}
+
+__all__ = [
+    "CTM",
+    "LDA",
+    "CitetopicsError",
+    "CitetopicsWarning",
+    "Corpus",
+    "Data",
+    "ExactELBO",
+    "Fit",
+    "LinkLDA",
+    "LinkPLSALDA",
+    "Model",
+    "PairwiseLinkLDA",
+    "TableCategorical",
+    "compare",
+    "datasets",
+    "evaluate",
+    "explore",
+    "fit",
+    "load",
+    "read_corpus",
+    "testing",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"{__name__}.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

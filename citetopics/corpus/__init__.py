@@ -1,0 +1,1 @@
+"""Corpora: the `Corpus` itself, and the ways to get one."""

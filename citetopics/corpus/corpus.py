@@ -1,0 +1,207 @@
+"""Documents, their words and their citations."""
+
+import copy
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from citetopics.corpus import checks, graph
+from citetopics.errors import CitetopicsError, share, whole_number
+
+
+class Corpus:
+    """Word counts and, optionally, citations.
+
+    Args:
+        counts: documents x words, whole numbers; SciPy sparse or anything like an array.
+        links: documents x documents; the row cites the column.
+        ids: a unique name for each document, kept as a string. Row numbers by default.
+        vocabulary: the word of each column.
+        titles: a title for each document.
+        metadata: a DataFrame with a row for each document, such as labels, authors or a `year`.
+        targets: the id of each column of `links`, where these are not the corpus's own
+            documents. A test set uses it to cite the training set.
+    """
+
+    def __init__(
+        self,
+        counts: Any,
+        *,
+        links: Any = None,
+        ids: Iterable[object] | None = None,
+        vocabulary: Iterable[object] | None = None,
+        titles: Iterable[object] | None = None,
+        metadata: Any = None,
+        targets: Iterable[object] | None = None,
+    ) -> None:
+        self.counts: sparse.csr_array = checks.count_matrix("counts", counts)
+        size, num_words = self.counts.shape
+        if size == 0 or num_words == 0:
+            raise CitetopicsError(f"counts has {size} documents and {num_words} words: it is empty")
+        self.ids = checks.unique_names(
+            "ids", range(size) if ids is None else ids, size, "documents"
+        )
+        self.vocabulary: list[str] | None = None
+        if vocabulary is not None:
+            self.vocabulary = checks.unique_names("vocabulary", vocabulary, num_words, "columns")
+        self.titles = None if titles is None else checks.titles(titles, size)
+        self.metadata: pd.DataFrame = checks.metadata(metadata, self.ids)
+        self.links: sparse.csr_array | None = None
+        self.targets = self.ids
+        if links is not None:
+            self.links = checks.count_matrix("links", links)
+            rows, columns = self.links.shape
+            if rows != size or (targets is None and columns != size):
+                raise CitetopicsError(
+                    f"links is {rows} x {columns}, but counts has {size} documents"
+                )
+            if targets is not None:
+                self.targets = checks.unique_names("targets", targets, columns, "columns of links")
+        elif targets is not None:
+            raise CitetopicsError("targets names the columns of links, but no links were given")
+        #: How raw text became counts, as plain JSON values; None if the counts came ready made.
+        self.text_settings: dict[str, Any] | None = None
+        #: The id of the document that each row is a copy of; its own unless `bipartite` made it.
+        self.originals = self.ids
+        # Who cites and who can be cited, once `bipartite` or `split` has settled it. The links
+        # alone no longer tell: a split hides the very links that made a document a target.
+        self._roles: tuple[np.ndarray, np.ndarray] | None = None
+
+    def __len__(self) -> int:
+        return self.counts.shape[0]
+
+    def __repr__(self) -> str:
+        return (
+            f"Corpus({len(self):,} documents, {self.counts.shape[1]:,} words, "
+            f"{self.counts.sum():,} tokens, {self.num_links:,} links)"
+        )
+
+    @property
+    def num_links(self) -> int:
+        return 0 if self.links is None else int(self.links.sum())
+
+    @property
+    def citing(self) -> np.ndarray:
+        """Whether each document has outgoing links."""
+        if self._roles is not None:
+            return self._roles[0]
+        if self.links is None:
+            return np.zeros(len(self), dtype=bool)
+        return np.diff(self.links.indptr) > 0
+
+    @property
+    def citable(self) -> np.ndarray:
+        """Whether each document can be cited: it has incoming links, or no links at all."""
+        if self._roles is not None:
+            return self._roles[1]
+        if self.links is None:
+            return np.ones(len(self), dtype=bool)
+        incoming = np.bincount(self._links_to(self.ids).indices, minlength=len(self)) > 0
+        return incoming | ~self.citing
+
+    def prune(self, min_links: int = 2, *, keep_self_links: bool = False) -> "Corpus":
+        """Section 4.1.1: remove links, and then documents left without any, until every citing
+        document cites `min_links` documents and every cited one is cited by as many."""
+        whole = self._closed()
+        if whole.links is None:
+            raise CitetopicsError("pruning goes by links, and this corpus has none")
+        links = whole.links if keep_self_links else graph.without_self_links(whole.links)
+        links = graph.core(links, whole_number("min_links", min_links))
+        rows = np.union1d(*links.nonzero())
+        if len(rows) == 0:
+            raise CitetopicsError(
+                f"pruning to min_links={min_links} leaves no document: lower it or do not prune"
+            )
+        pruned = whole._take(rows)
+        pruned.links, pruned.targets, pruned._roles = links[rows][:, rows], pruned.ids, None
+        return pruned if self._roles is None else pruned._with_roles(pruned.citing, pruned.citable)
+
+    def bipartite(self) -> "Corpus":
+        """Section 4.1: give each document with both roles a second row, named `<id> (citing)`,
+        that takes over its outgoing links."""
+        whole = self._closed()
+        if whole.links is None:
+            raise CitetopicsError("a bipartite graph needs links, and this corpus has none")
+        citing, citable = whole.citing, whole.citable
+        both = np.flatnonzero(citing & citable)
+        rows = np.concatenate([np.arange(len(whole)), both])
+        ids = whole.ids + [f"{whole.ids[row]} (citing)" for row in both]
+        doubled = whole._take(rows, checks.unique_names("ids", ids, len(ids), "documents"))
+        cited = np.concatenate([citable, np.zeros(len(both), dtype=bool)])
+        links = graph.keep_rows(whole.links[rows], ~cited)
+        links.resize(len(rows), len(rows))
+        doubled.links, doubled.targets = links, doubled.ids
+        return doubled._with_roles(~cited, cited)
+
+    def split(self, seed: int = 0, *, test_share: float = 0.5) -> tuple["Corpus", "Corpus"]:
+        """Section 4.1.1: hold out a random share of the citing documents.
+
+        Every document that can be cited stays in training, so a held-out document with both
+        roles leaves a copy of its text there, without its outgoing links. A corpus without links
+        is split over all its documents.
+        """
+        whole = self._closed()
+        candidates = np.flatnonzero(whole.citing) if whole.num_links else np.arange(len(whole))
+        if len(candidates) < 2:
+            kind = "citing documents" if whole.num_links else "documents"
+            raise CitetopicsError(f"a split needs two {kind}, and this corpus has one")
+        size = np.ceil(share("test_share", test_share) * len(candidates))
+        order = np.random.default_rng(whole_number("seed", seed, 0)).permutation(candidates)
+        return whole._hold_out(order[: int(min(size, len(candidates) - 1))])
+
+    def _hold_out(self, rows: np.ndarray) -> tuple["Corpus", "Corpus"]:
+        held = np.zeros(len(self), dtype=bool)
+        held[rows] = True
+        test = self._take(np.flatnonzero(held))
+        if self.links is None or not self.num_links:
+            return self._take(np.flatnonzero(~held)), test
+        citable = self.citable
+        kept = np.flatnonzero(~held | citable)
+        train = self._take(kept)
+        train.links, train.targets = graph.keep_rows(self.links, ~held)[kept][:, kept], train.ids
+        test.links, test.targets = self.links[held][:, kept], train.ids
+        return train._with_roles((self.citing & ~held)[kept], citable[kept]), test
+
+    def _take(self, rows: np.ndarray, ids: list[str] | None = None) -> "Corpus":
+        """These rows, with their links to the same targets as before."""
+        part = copy.copy(self)
+        part.counts = self.counts[rows]
+        part.ids = [self.ids[row] for row in rows] if ids is None else ids
+        part.originals = [self.originals[row] for row in rows]
+        part.titles = None if self.titles is None else [self.titles[row] for row in rows]
+        part.metadata = self.metadata.iloc[rows].set_axis(pd.Index(part.ids, name="id"))
+        part._roles = None
+        if self.links is None:
+            part.targets = part.ids
+        else:
+            part.links = self.links[rows]
+        return part
+
+    def _with_roles(self, citing: np.ndarray, citable: np.ndarray) -> "Corpus":
+        self._roles = (citing, citable)
+        return self
+
+    def _links_to(self, ids: list[str]) -> sparse.csr_array:
+        """The links as documents x `ids`, without those that point elsewhere."""
+        if self.links is None:
+            return sparse.csr_array((len(self), len(ids)), dtype=np.int32)
+        return graph.match_columns(self.links, self.targets, ids)
+
+    def _closed(self) -> "Corpus":
+        """This corpus with square links: each cited outside target becomes an empty document."""
+        if self.links is None or self.targets == self.ids:
+            return self
+        known = set(self.ids)
+        cited = (self.targets[column] for column in np.unique(self.links.indices))
+        outside = [target for target in cited if target not in known]
+        whole = copy.copy(self)
+        whole.ids = whole.targets = self.ids + outside
+        whole.originals = self.originals + outside
+        whole.titles = None if self.titles is None else self.titles + [""] * len(outside)
+        whole.metadata = self.metadata.reindex(pd.Index(whole.ids, name="id"))
+        whole.counts = graph.with_empty_rows(self.counts, len(outside))
+        whole.links = graph.with_empty_rows(self._links_to(whole.ids), len(outside))
+        return whole
