@@ -80,9 +80,9 @@ def _word_pattern(min_length: int, only_ascii: bool) -> re.Pattern[str]:
         first, rest = "[a-z]", "[a-z0-9]"
     else:
         # \w lacks combining marks, and would cut a Hindi or Tamil word at every vowel.
-        characters = map(chr, range(0x20000))
-        marks = [mark for mark in characters if unicodedata.category(mark)[0] == "M"]
-        first, rest = r"[^\W\d]", rf"[\w\u200c\u200d{''.join(marks)}]"
+        marks = "".join(c for c in map(chr, range(0xFE00)) if unicodedata.category(c)[0] == "M")
+        # Scripts above U+FFFF go in as one range: listing their marks makes `re` many times slower.
+        first, rest = r"[^\W\d]", rf"[\w\u200c\u200d{marks}\U00010000-\U0001efff]"
     return re.compile(rf"(?<!{rest}){first}{rest}{{{min_length - 1},}}")
 
 
