@@ -66,6 +66,8 @@ class Corpus:
         self.text_settings: dict[str, Any] | None = None
         #: The id of the document that each row is a copy of; its own unless `bipartite` made it.
         self.originals = self.ids
+        # Row numbers name no document outside this corpus, so they cannot show two to be the same.
+        self._named = ids is not None
         # Who cites and who can be cited, once `bipartite` or `split` has settled it. The links
         # alone no longer tell: a split hides the very links that made a document a target.
         self._roles: tuple[np.ndarray, np.ndarray] | None = None

@@ -1,0 +1,79 @@
+"""Named arrays and one JSON record in a safetensors file, written atomically."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
+
+from citetopics.errors import CitetopicsError
+
+_RECORD = "record.json"
+
+
+@contextmanager
+def replacing(path: str | os.PathLike) -> Iterator[Path]:
+    """Yield a scratch path beside `path`, and move it there only once it is whole on disk."""
+    target = Path(path).resolve()
+    scratch = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        scratch.touch()
+        mode = (target if target.is_file() else scratch).stat().st_mode
+        yield scratch
+        scratch.chmod(mode)
+        with scratch.open("rb") as written:
+            os.fsync(written.fileno())
+        scratch.replace(target)
+    except (OSError, SafetensorError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise CitetopicsError(f"cannot write {path}: {cause}") from error
+    finally:
+        if scratch.exists():
+            scratch.unlink()
+
+
+def write(
+    path: str | os.PathLike, kind: str, version: int, record: Any, arrays: Mapping[str, np.ndarray]
+) -> None:
+    # The record is an array because safetensors limits its header to 100 MB.
+    contents = {_RECORD: np.frombuffer(json.dumps(record).encode(), dtype=np.uint8)}
+    contents |= {name: np.require(array, requirements="C") for name, array in arrays.items()}
+    with replacing(path) as scratch:
+        save_file(contents, scratch, {"format": f"citetopics {kind}", "version": str(version)})
+
+
+def read(path: str | os.PathLike, kind: str, newest: int) -> tuple[Any, dict[str, np.ndarray]]:
+    if not os.path.isfile(path):
+        raise CitetopicsError(f"cannot read {path}: there is no such file")
+    with reading(path, kind), safe_open(path, "numpy") as file:
+        header = file.metadata() or {}
+        if header.get("format") != f"citetopics {kind}":
+            found = header.get("format", "other data")
+            raise CitetopicsError(f"{path} is not a citetopics {kind}: it holds {found!r}")
+        if int(header["version"]) > newest:
+            raise CitetopicsError(
+                f"{path} has format version {header['version']}, and this release reads up to "
+                f"{newest}: upgrade citetopics"
+            )
+        arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        return json.loads(arrays.pop(_RECORD).tobytes()), arrays
+
+
+@contextmanager
+def reading(path: str | os.PathLike, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except CitetopicsError:
+        raise
+    except OSError as error:
+        raise CitetopicsError(f"cannot read {path}: {error.strerror or error}") from error
+    except (SafetensorError, ValueError, LookupError, TypeError) as error:
+        raise CitetopicsError(
+            f"{path} is truncated, damaged or not a citetopics {kind} ({error})"
+        ) from error

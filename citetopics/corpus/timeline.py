@@ -1,0 +1,27 @@
+"""When each document was written, from its metadata."""
+
+import numpy as np
+import pandas as pd
+
+from citetopics.errors import CitetopicsError
+
+
+def dates_as_numbers(metadata: pd.DataFrame) -> np.ndarray:
+    """Years with their fractions, from a `date` column or else a `year` one; NaN where unknown."""
+    columns = {name.lower(): column for name, column in metadata.items() if column.notna().any()}
+    name = "date" if "date" in columns else "year"
+    if name not in columns:
+        return np.full(len(metadata), np.nan)
+    column = columns[name]
+    numbers = pd.to_numeric(column.astype(object), errors="coerce")
+    if numbers.isna().equals(column.isna()):
+        return numbers.to_numpy(dtype=np.float64, na_value=np.nan)
+    moments = pd.to_datetime(column.astype("string"), errors="coerce", format="ISO8601", utc=True)
+    unread = moments.isna() & column.notna()
+    if unread.any():
+        raise CitetopicsError(
+            f"the metadata column {column.name!r} holds {column[unread].iloc[0]!r}: "
+            "give years, or dates such as 2008-08-24"
+        )
+    days = moments.dt.dayofyear - 1 + (moments - moments.dt.normalize()) / pd.Timedelta(days=1)
+    return (moments.dt.year + days / 366).to_numpy(dtype=np.float64, na_value=np.nan)

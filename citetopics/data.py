@@ -1,0 +1,177 @@
+"""What a Pyro model and guide receive: a corpus as tensors, and plates over it."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyro
+import torch
+from pyro import poutine
+from pyro.poutine.messenger import Messenger
+from scipy import sparse
+from torch import Tensor
+
+from citetopics.errors import CitetopicsError, warn
+from citetopics.inference.entries import Entries
+from citetopics.inference.observed import Layout, Observed
+from citetopics.inference.start import Start
+
+_CORPUS_PLATES = ("documents", "words", "links", "cited_words")
+#: Listing the pairs costs K numbers for each, several times over.
+MAX_PAIR_CELLS = 2 * 10**8
+
+
+class Data(Observed):
+    """The argument of every model and guide; `Model.prepare` makes it. All floats are float64.
+
+    Attributes:
+        num_topics, num_words, num_targets, num_documents: K, V, M and D. Targets are the documents
+            that can be cited; D counts those that have a theta.
+        alpha: the Dirichlet prior, (K,).
+        lengths: the number of words in each document, (D,).
+        words, links, cited_words: the whole of each plate, even within a minibatch.
+        target_documents: each target's place among the D documents, (M,), or -1 if it has none.
+        pairs: `len(pairs)`, `pairs.num_links` and `pairs.density` describe the pairs plate.
+        start: initial values for `pyro.param`.
+    """
+
+    def __init__(
+        self, layout: Layout, num_topics: int, alpha: float, seed: int = 0, device: str = "cpu"
+    ) -> None:
+        super().__init__(layout, num_topics, alpha, seed, device)
+        self._whole: dict[str, Entries] = {}
+        self._chosen: dict[str, Entries] = {}
+
+    @property
+    def start(self) -> Start:
+        return Start(self)
+
+    @contextmanager
+    def plate(self, name: str) -> Iterator[Any]:
+        """A `pyro.plate` whose elements are weighted by their counts. It yields its `entries`.
+
+        `name` is "documents", "words", "links", "cited_words", "pairs" or a metadata column.
+        """
+        entries = self.entries(name)
+        counted = entries.count > 0
+        with ExitStack() as stack:
+            stack.enter_context(pyro.plate(name, len(entries), dim=-1, device=self.device))
+            stack.enter_context(poutine.scale(scale=entries.count.where(counted, 1.0)))
+            if not counted.all():
+                stack.enter_context(poutine.mask(mask=counted))
+            stack.enter_context(_BeforeBroadcast())
+            yield entries
+
+    def entries(self, name: str) -> Entries:
+        """A plate's elements: tensors `doc`, `value` and `count`, and the integer `num_values`.
+
+        A metadata column gives an element for each of a document's values: one for a label, several
+        for a list of authors, none where it is missing. Pairs also have `cited` and `number`.
+        """
+        if name in self._chosen:
+            return self._chosen[name]
+        if name in _CORPUS_PLATES:
+            return getattr(self, name)
+        if name not in self._whole:
+            self._whole[name] = self._all_pairs() if name == "pairs" else self._column_entries(name)
+        return self._whole[name]
+
+    def categories(self, name: str) -> pd.Index:
+        """What each `value` of a metadata plate stands for: the training corpus's, sorted."""
+        values = self._frame_column(self.layout.training_metadata, name).explode().dropna()
+        return pd.Index(sorted(set(values), key=lambda value: (isinstance(value, str), value)))
+
+    def column(self, name: str) -> Tensor:
+        """A metadata column as a covariate, (D,): numbers as floats with NaN where missing, and
+        anything else as its place among the `categories`, or -1."""
+        column = self._frame_column(self.layout.metadata, name).iloc[self.layout.rows]
+        if pd.api.types.is_numeric_dtype(self.layout.training_metadata[name]):
+            return self.tensor(column.to_numpy(dtype=np.float64, na_value=np.nan))
+        return self.tensor(self.categories(name).get_indexer(column))
+
+    def sample_pairs(self, size: int) -> "Data":
+        """The same data with every link but only `size` absent pairs, weighted to be unbiased."""
+        return self._with_entries({"pairs": self.pairs.sample(size)})
+
+    def _with_entries(self, chosen: dict[str, Entries]) -> "Data":
+        changed = copy.copy(self)
+        changed._chosen = self._chosen | chosen
+        return changed
+
+    def _has_plate(self, name: str) -> bool:
+        return name in (*_CORPUS_PLATES, "pairs") or name in self._whole
+
+    def _first_document(self, times: int) -> "Data":
+        """A tiny corpus with the same tables, to see which parameters grow with the documents."""
+        layout = replace(
+            self.layout,
+            rows=self.layout.rows[:1].repeat(times),
+            cited_rows=self.layout.cited_rows[:1].repeat(times),
+            target_documents=self.layout.target_documents.clip(max=0),
+            num_context=0,
+        )
+        return Data(layout, self.num_topics, self.alpha[0].item(), self.seed, self.device)
+
+    def _all_pairs(self) -> Entries:
+        if len(self.pairs) * self.num_topics > MAX_PAIR_CELLS:
+            raise CitetopicsError(
+                f"{len(self.pairs):,} pairs are too many to list at {self.num_topics} topics: "
+                'use method="svi", which samples them, or data.sample_pairs'
+            )
+        return self.pairs.entries()
+
+    def _column_entries(self, name: str) -> Entries:
+        categories, layout = self.categories(name), self.layout
+        own = layout.rows[: 0 if layout.text_only else self.num_documents - layout.num_context]
+        values = self._frame_column(layout.metadata, name).iloc[own]
+        values = values.reset_index(drop=True).explode().dropna()
+        codes = categories.get_indexer(values)
+        known = codes >= 0
+        if not known.all():
+            warn(f"{(~known).sum()} values of {name!r} never occur in training and are left out")
+        cells = (np.ones(known.sum()), (values.index[known], codes[known]))
+        shape = (self.num_documents, max(len(categories), 1))
+        return Entries.of(sparse.csr_array(cells, shape=shape), self.device)
+
+    @staticmethod
+    def _frame_column(frame: pd.DataFrame, name: str) -> pd.Series:
+        if name not in frame:
+            known = ", ".join([*_CORPUS_PLATES, "pairs", *frame.columns])
+            raise CitetopicsError(f"the corpus has no plate or metadata {name!r}; it has {known}")
+        return frame[name]
+
+
+class _BeforeBroadcast(Messenger):
+    """Keep each site's distribution as written, so the exact bound can sum over a K x K table
+    without first repeating it for every pair."""
+
+    def _pyro_sample(self, msg: dict) -> None:
+        msg.setdefault("as_written", msg["fn"])
+
+
+def batches(data: Data, plates: set[str], size: int) -> list[tuple[Data, dict[str, Tensor]]]:
+    """Deal the documents at random into minibatches, with each plate's elements in each.
+
+    The batches' bounds average to the whole bound. Every theta stays at hand, since an element may
+    read another document's; those outside a batch have no weight of their own.
+    """
+    number = -(-data.num_documents // size)
+    generator = torch.Generator().manual_seed(data.seed)
+    batch_of = (torch.randperm(data.num_documents, generator=generator) % number).to(data.device)
+    elements = {}
+    for name in plates - {"documents"}:
+        doc = data.entries(name).doc
+        owner = doc % number if name == "cited_words" else batch_of[doc]
+        elements[name] = owner.argsort(stable=True).split(owner.bincount(minlength=number).tolist())
+    result = []
+    for batch in range(number):
+        rows = {name: parts[batch] for name, parts in elements.items()}
+        chosen = {name: data.entries(name).take(part, number) for name, part in rows.items()}
+        weight = data.documents.count * (batch_of == batch) * number
+        chosen["documents"] = replace(data.documents, count=weight)
+        result.append((data._with_entries(chosen), rows))
+    return result

@@ -1,0 +1,1 @@
+"""Judging a fit on documents that it has not seen."""

@@ -1,0 +1,116 @@
+"""`evaluate`: a fit's bound, perplexity and ranking on held-out documents."""
+
+import numpy as np
+import pandas as pd
+
+from citetopics.corpus import graph
+from citetopics.corpus.corpus import Corpus
+from citetopics.errors import CitetopicsError, share, whole_number
+from citetopics.evaluation.completion import completion_terms
+from citetopics.evaluation.importance import log_probabilities
+from citetopics.evaluation.ranking import MEASURES, rank_measures
+from citetopics.inference.isolation import isolated
+from citetopics.result import Fit, link_block
+
+_SCORES_AT_ONCE = 2**22
+
+
+def evaluate(
+    fit: Fit,
+    test: Corpus,
+    *,
+    observed_share: float = 0.5,
+    importance_samples: int = 0,
+    seed: int = 0,
+    by_document: bool = False,
+) -> pd.DataFrame:
+    """Judge a fit on held-out documents. docs/evaluation.md defines each column.
+
+    The rows are "all" the documents, those "with_copy" of their text in training, and those
+    "without_copy".
+
+    Args:
+        observed_share: the share of each document's words seen before predicting the rest.
+        importance_samples: if above 0, also estimate log p(words) with so many draws a document.
+        seed: for the choice of observed words and the draws.
+        by_document: give a row for each document instead.
+    """
+    if not isinstance(fit, Fit):
+        raise CitetopicsError(f"evaluate takes a Fit, not a {type(fit).__name__}")
+    seed, draws = (
+        whole_number("seed", seed, 0),
+        whole_number("importance_samples", importance_samples, 0),
+    )
+    counts = fit._training.matched_counts(test)
+    columns = {
+        "has_copy": fit._training.copies(test, counts) >= 0,
+        "tokens": counts.sum(1),
+        "unknown_tokens": test.counts.sum(1) - counts.sum(1),
+    }
+    with isolated(seed):
+        columns |= _bounds(fit, test)
+        columns["completion"], columns["completion_tokens"] = completion_terms(
+            fit, test, share("observed_share", observed_share), seed
+        )
+        if fit.settings["links"] and test.links is not None:
+            columns |= _links(fit, test)
+    if draws:
+        names = ("log_probability", "log_probability_error", "effective_samples")
+        columns |= dict(zip(names, log_probabilities(fit, counts, draws, seed).T, strict=True))
+    documents = pd.DataFrame(columns, pd.Index(test.ids, name="id"))
+    if by_document:
+        return documents
+    copied = documents.has_copy
+    groups = {"all": documents, "with_copy": documents[copied], "without_copy": documents[~copied]}
+    return pd.DataFrame([summarise(group) for group in groups.values()], list(groups))
+
+
+def summarise(documents: pd.DataFrame) -> dict[str, float]:
+    summary = {"documents": len(documents)}
+    for name, column in documents.drop(columns="has_copy").items():
+        if name in MEASURES:
+            summary[name] = column.mean()
+        elif name == "effective_samples":
+            summary[name] = column.median()
+        elif name == "log_probability_error":
+            summary[name] = np.sqrt((column**2).sum())
+        else:
+            summary[name] = column.sum()
+    tokens = summary["completion_tokens"]
+    summary["perplexity"] = np.exp(-summary["completion"] / tokens) if tokens else np.nan
+    if "rkl" in summary:
+        summary["unranked"] = int(documents.rkl.isna().sum())
+    return summary
+
+
+def _bounds(fit: Fit, test: Corpus) -> dict[str, np.ndarray]:
+    """Section 4.2.1. A test set that comes without links has unknown links, not absent ones."""
+    unlinked = bool(fit.settings["links"]) and test.links is None
+    terms = fit._infer(test, text_only=unlinked).terms()
+    parts = {
+        f"{'link' if name == 'links' else name}_bound": term[: len(test)].numpy()
+        for name, term in terms.items()
+        if name not in ("shared", "cited_text") and not (unlinked and name == "links")
+    }
+    return {"bound": sum(parts.values())} | parts  # type: ignore[dict-item]
+
+
+def _links(fit: Fit, test: Corpus) -> dict[str, np.ndarray]:
+    """Section 4.2.2, a block of documents at a time."""
+    assert test.links is not None
+    truth, own = test._links_to(fit.targets), fit._training.own_targets(test)
+    posterior, size = fit._infer(test), max(1, _SCORES_AT_ONCE // len(fit.targets))
+    measures, logs = [], []
+    for start in range(0, len(test), size):
+        rows = np.arange(start, min(start + size, len(test)))
+        scores, cited = link_block(posterior, rows), truth[rows]
+        measures.append(rank_measures(scores, cited, own[rows]))
+        owner = graph.entry_rows(cited)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            shares = np.log(np.nan_to_num(scores[owner, cited.indices] / scores.sum(1)[owner]))
+        logs.append(np.bincount(owner, cited.data * shares, len(rows)))
+    return {
+        "links": truth.sum(1),
+        "unknown_links": test.links.sum(1) - truth.sum(1),
+        "link_prediction": np.concatenate(logs),
+    } | dict(zip(MEASURES, np.vstack(measures).T, strict=True))

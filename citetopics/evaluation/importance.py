@@ -1,0 +1,147 @@
+"""log p(words) by importance sampling over theta, with the topics summed out of each word."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from scipy import linalg, sparse, special
+
+from citetopics.errors import CitetopicsError
+from citetopics.result import Fit
+
+_PILOT_DRAWS, _PILOT_ROUNDS = 300, 4
+#: Q is too sure of itself to propose from, so a pilot chooses how much of its evidence to keep.
+_TEMPERATURES = (1.0, 0.7, 0.5, 0.35, 0.2)
+_STUDENT_DEGREES = 12
+
+
+def log_probabilities(fit: Fit, counts: sparse.csr_array, draws: int, seed: int) -> np.ndarray:
+    """For each document: the estimate, its standard error and the effective sample size."""
+    if not fit.settings.get("built_in"):
+        raise CitetopicsError("importance sampling covers the built-in models only")
+    rows = np.zeros((counts.shape[0], 3))
+    for document in range(counts.shape[0]):
+        span = slice(*counts.indptr[document : document + 2])
+        table, times = fit.params["beta"][:, counts.indices[span]], counts.data[span]
+        if not len(times) or not table.any(0).all():
+            rows[document] = -np.inf if len(times) else 0.0, 0.0, draws
+            continue
+        generator = np.random.default_rng([seed, document])
+        proposal = (_Normal if "sigma" in fit.params else _Dirichlet)(fit, table, times, generator)
+        rows[document] = _summary(proposal.log_weights(draws, proposal.tuned())[0])
+    return rows
+
+
+def _summary(log_weights: np.ndarray) -> tuple[float, float, float]:
+    weights = special.softmax(log_weights)
+    effective = 1 / (weights**2).sum()
+    error = np.sqrt(max(1 / effective - 1 / len(weights), 0.0))  # By the delta method.
+    return special.logsumexp(log_weights) - np.log(len(weights)), error, effective
+
+
+class _Proposal(ABC):
+    def __init__(
+        self, table: np.ndarray, times: np.ndarray, generator: np.random.Generator
+    ) -> None:
+        self.table, self.times, self.generator = table, times, generator
+
+    @abstractmethod
+    def log_weights(self, draws: int, temperature: float) -> tuple[np.ndarray, np.ndarray]:
+        """And the draws that they weigh."""
+
+    @abstractmethod
+    def move(self, weights: np.ndarray, draws: np.ndarray) -> None:
+        """Shift the proposal halfway to where a pilot found the posterior."""
+
+    def tuned(self) -> float:
+        """Adapt on draws that are then thrown away, so the estimate of p stays unbiased."""
+        for _ in range(_PILOT_ROUNDS):
+            log_weights, draws = self.log_weights(_PILOT_DRAWS, 0.7)
+            # Flattened, so that one lucky draw cannot drag the proposal after it.
+            power = next(p for p in (1, 0.5, 0.25, 0.1, 0) if _summary(p * log_weights)[2] >= 20)
+            self.move(special.softmax(power * log_weights), draws)
+        return min(_TEMPERATURES, key=lambda t: self._spread(self.log_weights(_PILOT_DRAWS, t)[0]))
+
+    @staticmethod
+    def _spread(log_weights: np.ndarray) -> float:
+        """Steadier than the effective sample size, which a small pilot mostly overstates."""
+        return -_summary(log_weights / 2)[2]
+
+    def log_likelihood(self, theta: np.ndarray) -> np.ndarray:
+        return np.log(np.maximum(theta @ self.table, 1e-300)) @ self.times
+
+    def topic_counts(self, theta: np.ndarray) -> np.ndarray:
+        return theta * ((self.times / np.maximum(theta @ self.table, 1e-300)) @ self.table.T)
+
+
+class _Dirichlet(_Proposal):
+    """Dirichlet(alpha + temperature x expected topic counts)."""
+
+    def __init__(
+        self, fit: Fit, table: np.ndarray, times: np.ndarray, generator: np.random.Generator
+    ) -> None:
+        super().__init__(table, times, generator)
+        self.alpha = np.full(len(table), float(fit.params.get("alpha", fit.settings["alpha"])))
+        self.counts = np.full(len(table), times.sum() / len(table))
+        for _ in range(50):
+            self.counts = self.topic_counts(self.alpha + self.counts)
+
+    def log_weights(self, draws: int, temperature: float) -> tuple[np.ndarray, np.ndarray]:
+        shape = self.alpha + temperature * self.counts
+        # Gamma(a) = Gamma(a + 1) U^(1/a), in logs, since a small a underflows.
+        size = (draws, len(shape))
+        logs = (
+            np.log(self.generator.gamma(shape + 1, size=size))
+            - self.generator.exponential(size=size) / shape
+        )
+        logs = special.log_softmax(logs, axis=1)
+        ratio = logs @ (self.alpha - shape) + _log_beta(shape) - _log_beta(self.alpha)
+        return ratio + self.log_likelihood(np.exp(logs)), np.exp(logs)
+
+    def move(self, weights: np.ndarray, draws: np.ndarray) -> None:
+        self.counts = (self.counts + weights @ self.topic_counts(draws)) / 2
+
+
+class _Normal(_Proposal):
+    """Student's t about the posterior's mode, with the curvature there."""
+
+    def __init__(
+        self, fit: Fit, table: np.ndarray, times: np.ndarray, generator: np.random.Generator
+    ) -> None:
+        super().__init__(table, times, generator)
+        self.mu, self.precision = fit.params["mu"], linalg.inv(fit.params["sigma"])
+        self.centre, length = self.mu.copy(), times.sum()
+        for _ in range(50):
+            theta = special.softmax(self.centre)
+            complete = length * (np.diag(theta) - np.outer(theta, theta))
+            gradient = (
+                self.topic_counts(theta) - length * theta - self.precision @ (self.centre - self.mu)
+            )
+            step = np.linalg.solve(self.precision + complete, gradient)
+            self.centre += step / max(1.0, np.abs(step).max())
+        phi = theta[:, None] * table / (theta @ table)
+        values, vectors = np.linalg.eigh(complete - np.diag(phi @ times) + (phi * times) @ phi.T)
+        self.information = (vectors * values.clip(0)) @ vectors.T
+
+    def log_weights(self, draws: int, temperature: float) -> tuple[np.ndarray, np.ndarray]:
+        size, degrees = len(self.mu), _STUDENT_DEGREES + len(self.mu)
+        root = np.linalg.cholesky(self.precision + temperature * self.information)
+        noise = self.generator.normal(size=(draws, size))
+        noise /= np.sqrt(self.generator.chisquare(degrees, (draws, 1)) / degrees)
+        logits = self.centre + linalg.solve_triangular(root, noise.T, lower=True, trans="T").T
+        proposal = (
+            special.gammaln((degrees + size) / 2)
+            - special.gammaln(degrees / 2)
+            - size / 2 * np.log(degrees * np.pi)
+            + np.log(np.diag(root)).sum()
+            - (degrees + size) / 2 * np.log1p((noise**2).sum(1) / degrees)
+        )
+        distance = (((logits - self.mu) @ self.precision) * (logits - self.mu)).sum(1)
+        prior = (np.linalg.slogdet(self.precision / (2 * np.pi))[1] - distance) / 2
+        return prior - proposal + self.log_likelihood(special.softmax(logits, axis=1)), logits
+
+    def move(self, weights: np.ndarray, draws: np.ndarray) -> None:
+        self.centre = (self.centre + weights @ draws) / 2
+
+
+def _log_beta(concentration: np.ndarray) -> float:
+    return special.gammaln(concentration).sum() - special.gammaln(concentration.sum())

@@ -1,0 +1,209 @@
+"""`fit`: choose a method's stepper, run the loop, and gather the result."""
+
+import sys
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyro
+import torch
+
+from citetopics.catalogue.built_in import BuiltIn
+from citetopics.corpus.corpus import Corpus
+from citetopics.errors import CitetopicsError, warn, whole_number
+from citetopics.evaluation.completion import completion_terms
+from citetopics.inference.ascent import Ascent, PaperAscent
+from citetopics.inference.compiled.batch import CompiledAscent
+from citetopics.inference.compiled.engine import Engine
+from citetopics.inference.compiled.online import Stepwise
+from citetopics.inference.derived import Derived
+from citetopics.inference.entries import Values
+from citetopics.inference.exact.checks import verify
+from citetopics.inference.isolation import isolated, limited
+from citetopics.inference.loop import Plan, Stepper, climb
+from citetopics.inference.program import Program
+from citetopics.inference.svi import Stochastic
+from citetopics.model import Model
+from citetopics.options import Options
+from citetopics.result import Fit
+
+#: The most iterations for which a model's `hold` lasts.
+_HOLD_LIMIT = {"cavi": 60, "derived": 60, "svi": 150, "online": 3}
+#: A setting is chosen by completing documents from these shares of their words.
+_CHOOSING_SHARES = (0.1, 0.5)
+
+
+def fit(
+    model: Model,
+    corpus: Corpus,
+    method: str | None = None,
+    *,
+    seed: int = 0,
+    preset: str | None = None,
+    start: Fit | Mapping[str, Any] | None = None,
+    max_iterations: int | None = None,
+    tolerance: float | None = None,
+    schedule: str | None = None,
+    inner_sweeps: int | None = None,
+    backend: str | None = None,
+    dtype: str | None = None,
+    estimator: str | None = None,
+    hybrid: bool = False,
+    learning_rate: float | None = None,
+    batch_size: int | None = None,
+    threads: int | None = None,
+    device: str = "cpu",
+    progress: bool | None = None,
+) -> Fit:
+    """Fit a model to a corpus. docs/fitting.md gives each method's defaults.
+
+    Ctrl-C ends the fit after the current iteration and returns it, marked `interrupted`.
+
+    Args:
+        method: "cavi", "svi", "online" or "derived". By default "cavi" for a built-in model and
+            "derived" for your own.
+        seed: sets the start, which is the same for every method.
+        preset: "paper" for the printed updates in the printed order, section 4.3's stopping rules,
+            a random start, no priors on point estimates and plain torch.
+        start: parameters by name, or an earlier fit, to start from instead.
+        max_iterations: the most passes over the corpus.
+        tolerance: stop when the objective's relative gain falls below this; 0 never stops early.
+        schedule: "sweep", with `inner_sweeps` of the E-step for each M-step, or "paper".
+        backend: "compiled" or "torch", for cavi.
+        dtype: "float64" or "float32", for the compiled kernels' tables.
+        estimator: for SVI, "exact" (`ExactELBO`), "stock" (`TraceEnum_ELBO`) or "sampled"
+            (`TraceGraph_ELBO`). By default the first that is right for the model.
+        hybrid: for SVI, set phi and its kin to their optimum and not by gradient steps.
+        learning_rate: Adam's, at first.
+        batch_size: documents in a minibatch, for SVI and online.
+        threads: for the kernels, torch and BLAS together. By default, as many as torch has.
+        device: "cpu" or "cuda".
+        progress: show a bar. By default, only on a terminal.
+    """
+    started = time.perf_counter()
+    if not isinstance(model, Model):
+        raise CitetopicsError(f"the model must be a Model, such as LDA(10), not {model!r}")
+    model, built_in = model._under(preset), isinstance(model, BuiltIn)
+    method = ("cavi" if built_in else "derived") if method is None else method
+    if method in ("cavi", "online") and not built_in:
+        raise CitetopicsError(f'{method} needs hand-written updates: use "derived" or "svi"')
+    options = Options.resolve(
+        method,
+        seed,
+        preset,
+        device,
+        isinstance(model, BuiltIn) and model._has_kernels,
+        max_iterations=max_iterations,
+        tolerance=tolerance,
+        schedule=schedule,
+        inner_sweeps=inner_sweeps,
+        backend=backend,
+        dtype=dtype,
+        estimator=estimator,
+        hybrid=hybrid or None,
+        learning_rate=learning_rate,
+        batch_size=batch_size,
+    )
+    shown = bool(sys.stderr and sys.stderr.isatty()) if progress is None else progress
+    threads = None if threads is None else whole_number("threads", threads)
+    with limited(threads), isolated(options.seed), pyro.get_param_store().scope():
+        model = _chosen(model, corpus, options, shown)
+        result = _run(model, corpus, options, start, shown, started)
+    if result.interrupted:
+        warn(
+            f"interrupted after {result.history.iteration.iloc[-1]} iterations: this is the fit so far"
+        )
+    return result
+
+
+def _run(
+    model: Model, corpus: Corpus, options: Options, start: Any, shown: bool, started: float
+) -> Fit:
+    data, training = model._prepare(corpus, options.seed, options.device)
+    program = model._program(data)
+    model._check(program)
+    notes = model._notes(program)
+    stepper = _stepper(model, program, options, _given(start, training.corpus, options.device))
+    if isinstance(derived := getattr(stepper, "updates", None), Derived):
+        notes += derived.describe()
+    plan = Plan(
+        options.max_iterations,
+        options.tolerance,
+        model._fixed,
+        model._held,
+        min(_HOLD_LIMIT[options.method], options.max_iterations // 2),
+        f"{model.name}, {options.label}" if shown else None,
+    )
+    run = climb(stepper, plan, started)
+    posterior = model._posterior(program, stepper.values())
+    del stepper
+    departures = options.departures() + ["a start given by the caller"] * (start is not None)
+    return Fit._of(model, posterior, training, run, options.settings(), departures, notes)
+
+
+def _stepper(model: Model, program: Program, options: Options, given: Values) -> Stepper:
+    if options.compiled:
+        assert isinstance(model, BuiltIn)
+        values, at_random = model._lean_start(program.data, given)
+        priors, threads = model._priors(program.data), torch.get_num_threads()
+        engine = Engine(program.data, priors, values, options.dtype, threads)
+        if options.method == "cavi":
+            return CompiledAscent(engine, options.inner_sweeps, at_random)
+        online = Stepwise(engine, options.inner_sweeps, options.batch_size, at_random)
+        options.batch_size = online.batch_size
+        return online
+    if options.method == "svi":
+        return _stochastic(model, program, options, model._start(program, given))
+    updates = Derived(program) if options.method == "derived" else model._updates(program)
+    if options.schedule == "paper":
+        return PaperAscent(updates, model._start(program, given))
+    return Ascent(updates, model._start(program, given), options.inner_sweeps)
+
+
+def _stochastic(model: Model, program: Program, options: Options, values: Values) -> Stepper:
+    built_in = isinstance(model, BuiltIn)
+    options.estimator = options.estimator or ("exact" if built_in else program.estimator)
+    if not built_in and program.refusal:  # Refuse an estimator that would be wrong for the model.
+        verify(program.model, program.guide, (program.probe,), options.estimator)
+    updates = model._updates(program) if built_in or options.hybrid else None
+    return Stochastic(
+        program,
+        values,
+        updates.score if updates else program.score,
+        options.estimator,
+        options.learning_rate,
+        options.batch_size,
+        updates if options.hybrid else None,
+    )
+
+
+def _given(start: Fit | Mapping[str, Any] | None, corpus: Corpus, device: str) -> Values:
+    if isinstance(start, Fit):
+        if start.vocabulary != corpus.vocabulary:
+            raise CitetopicsError("start is a fit with another vocabulary")
+        start = start.params | (start.posterior if start.ids == corpus.ids else {})
+    try:
+        return {
+            name: torch.as_tensor(value, dtype=torch.float64, device=device).detach().clone()
+            for name, value in (start or {}).items()
+        }
+    except (AttributeError, TypeError, ValueError):
+        raise CitetopicsError("start must be a Fit, or a dictionary of arrays by name") from None
+
+
+def _chosen(model: Model, corpus: Corpus, options: Options, shown: bool) -> Model:
+    """Settle an "auto" setting on a fifth of the training documents, by coordinate ascent."""
+    candidates = model._candidates()
+    if not candidates:
+        return model
+    train, validation = Corpus(corpus.counts).split(options.seed, test_share=0.2)
+    scores = []
+    for candidate in candidates:
+        method = "online" if options.method == "online" else "cavi"
+        trial = fit(candidate, train, method, seed=options.seed, tolerance=1e-5, progress=shown)
+        if trial.interrupted:
+            raise KeyboardInterrupt
+        terms = [completion_terms(trial, validation, share, 0) for share in _CHOOSING_SHARES]
+        scores.append(sum(logs.sum() / max(tokens.sum(), 1) for logs, tokens in terms))
+    return candidates[int(np.argmax(scores))]._under(options.preset)

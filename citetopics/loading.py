@@ -1,0 +1,33 @@
+"""Open a saved fit."""
+
+import os
+from typing import Any
+
+from citetopics import catalogue, container, storage
+from citetopics.errors import CitetopicsError
+from citetopics.model import Model
+from citetopics.result import Fit
+
+
+def load(path: str | os.PathLike, model: Model | None = None) -> Fit:
+    """Open a file that `Fit.save` wrote. This never imports or runs code from the file.
+
+    A model of your own must be passed in again to handle new documents. Without it, everything
+    that was stored still opens.
+    """
+    record, arrays = container.read(path, storage.KIND, storage.VERSION)
+    with container.reading(path, storage.KIND):
+        fields = storage.unpack_fit(record, arrays)
+        return Fit(_model(fields["settings"], model), **fields)
+
+
+def _model(settings: dict[str, Any], given: Model | None) -> Model | None:
+    if given is not None:
+        if not isinstance(given, Model):
+            raise CitetopicsError(f"model must be a Model, not a {type(given).__name__}")
+        for name in ("num_topics", "alpha", "estimate_alpha"):
+            if getattr(given, name) != settings[name]:
+                raise CitetopicsError(
+                    f"the fit has {name}={settings[name]}, but the model has {getattr(given, name)}"
+                )
+    return catalogue.rebuild(settings) if settings.get("built_in") else given

@@ -1,0 +1,293 @@
+"""A fitted model."""
+
+import os
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy import sparse
+
+from citetopics import storage
+from citetopics.corpus.corpus import Corpus
+from citetopics.data import Data
+from citetopics.errors import CitetopicsError, one_of, warn, whole_number
+from citetopics.inference.isolation import isolated
+from citetopics.inference.loop import Run
+from citetopics.posterior import Posterior
+from citetopics.theta import Theta
+from citetopics.training import Training
+
+if TYPE_CHECKING:
+    from citetopics.model import Model
+
+
+@dataclass(eq=False, repr=False)
+class Fit:
+    """What `fit` and `load` return.
+
+    Attributes:
+        model: None if the fit is of a user's model that was not passed to `load`.
+        params: the point estimates: `beta` (topics x words), `omega` (topics x `targets`) and so on.
+            A latent site outside the corpus's plates appears here as its posterior mean.
+        posterior: the variational parameters, with a row for each of `posterior_ids`.
+        history: iteration, seconds, elbo and objective.
+        elbo_error: the standard error where the bound has no closed form, and otherwise None.
+        settings: the model's and the method's, as they were used.
+        departures: each way in which the fit differs from the paper's procedure.
+        notes: what the fit met on the way, such as links against time.
+    """
+
+    model: "Model | None"
+    params: dict[str, np.ndarray]
+    posterior: dict[str, np.ndarray]
+    history: pd.DataFrame
+    elbo_error: float | None
+    converged: bool
+    interrupted: bool
+    settings: dict[str, Any]
+    departures: list[str]
+    notes: list[str]
+    _training: Training
+    _theta: Theta
+    #: The proportions of the documents that have no theta, in the corpus's order.
+    _points: np.ndarray
+
+    @staticmethod
+    def _of(
+        model: "Model",
+        posterior: Posterior,
+        training: Training,
+        run: Run,
+        settings: dict[str, Any],
+        departures: list[str],
+        notes: list[str],
+    ) -> "Fit":
+        params, variational = (
+            {name: posterior.values[name].detach().cpu().contiguous().numpy() for name in names}
+            for names in posterior.kept()
+        )
+        fit = Fit(
+            model,
+            params | posterior.shared_means(),
+            variational,
+            pd.DataFrame(run.history, columns=["iteration", "seconds", "elbo", "objective"]),
+            run.error,
+            run.converged,
+            run.interrupted,
+            {"model": model.name} | model._settings() | settings | {"links": posterior.link_kind()},
+            model._departures() + departures,
+            notes,
+            training,
+            posterior.theta(),
+            np.empty((0, model.num_topics)),
+        )
+        without = training.target_documents < 0
+        if without.any():
+            points = posterior.cited_proportions()
+            if points is None:  # The model does not say, so they get what their text implies.
+                text = posterior.data.layout.counts[training.targets[without]]
+                fit._points = fit._infer(Corpus(text)).proportions()
+            else:
+                fit._points = points[without]
+        return fit
+
+    def __repr__(self) -> str:
+        bound = f"{self.elbo:,.1f}"
+        if self.elbo_error is not None:
+            bound += f" ± {self.elbo_error:,.1f} (an estimate)"
+        end = (
+            "interrupted"
+            if self.interrupted
+            else "converged"
+            if self.converged
+            else "not converged"
+        )
+        return (
+            f"Fit({self.settings['model']}, {self.num_topics} topics, {self.label}: elbo {bound}, "
+            f"{end} after {self.history.iteration.iloc[-1]} iterations)"
+        )
+
+    @property
+    def elbo(self) -> float:
+        """The final bound in total nats, without the priors on point estimates."""
+        return float(self.history.elbo.iloc[-1])
+
+    @property
+    def label(self) -> str:
+        """The method, with its estimator or schedule."""
+        return self.settings["label"]
+
+    @property
+    def num_topics(self) -> int:
+        return self.settings["num_topics"]
+
+    @property
+    def ids(self) -> list[str]:
+        return self._training.corpus.ids
+
+    @property
+    def posterior_ids(self) -> list[str]:
+        """The documents that have a theta: all of them, or Link-PLSA-LDA's citing ones."""
+        return [self.ids[row] for row in self._training.rows]
+
+    @property
+    def targets(self) -> list[str]:
+        """The documents that can be cited."""
+        return self._training.target_ids
+
+    @property
+    def vocabulary(self) -> list[str] | None:
+        return self._training.corpus.vocabulary
+
+    @property
+    def titles(self) -> list[str] | None:
+        return self._training.corpus.titles
+
+    @property
+    def metadata(self) -> pd.DataFrame:
+        return self._training.corpus.metadata
+
+    @property
+    def links(self) -> sparse.csr_array | None:
+        return self._training.corpus.links
+
+    @property
+    def text_settings(self) -> dict[str, Any] | None:
+        return self._training.corpus.text_settings
+
+    @cached_property
+    def proportions(self) -> pd.DataFrame:
+        """E[theta] of the training documents, documents x topics."""
+        return _by_topic(self._by_document(self._theta.mean(), self._points), self.ids)
+
+    def top_words(self, number: int = 10) -> pd.DataFrame:
+        """Each topic's likeliest words: columns topic, rank, word and probability."""
+        words = self.vocabulary or [str(column) for column in range(self._table("beta").shape[1])]
+        return _top(self._table("beta"), number, word=words)
+
+    def influential_documents(self, number: int = 5) -> pd.DataFrame:
+        """Each topic's likeliest citations, as in table 5: topic, rank, id, title and probability.
+
+        They come from Omega; with eta, they are the chance of a link from a document of the topic.
+        """
+        rows = self._training.targets
+        if "eta" in self.params and self.settings["links"] == "pairs":
+            table = self.params["eta"] @ self.proportions.to_numpy()[rows].T
+        else:
+            table = self._table("omega")
+        titles = [(self.titles or self.ids)[row] for row in rows]
+        return _top(table, number, id=self.targets, title=titles)
+
+    def topic_weights(self) -> pd.DataFrame:
+        """`weight` is each topic's share of the corpus's words. Link-PLSA-LDA adds `pi`, its share
+        of the cited documents' words, which table 5 shows."""
+        weights = self._training.lengths @ self.proportions.to_numpy()
+        columns = {"weight": weights / weights.sum()}
+        if np.shape(self.params.get("pi")) == weights.shape:
+            columns["pi"] = self.params["pi"]
+        return pd.DataFrame(columns).rename_axis("topic")
+
+    def infer(self, new: Corpus) -> pd.DataFrame:
+        """E[theta] from text alone, documents x topics. Words that the fit lacks are left out."""
+        with isolated():
+            return _by_topic(self._infer(new, warns=True).proportions(), new.ids)
+
+    def link_scores(self, new: Corpus, direction: str = "outgoing") -> pd.DataFrame:
+        """The probability of each citation given the text alone (section 4.2.2), new documents x
+        `targets`. A document scores 0 against itself or its copy.
+
+        A model of pairs also gives "incoming", that each training document cites the new one, and
+        "within", that the row's new document cites the column's.
+        """
+        one_of("direction", direction, ["outgoing", "incoming", "within"])
+        kind, name = self.settings["links"], self.settings["model"]
+        if kind is None:
+            raise CitetopicsError(f"{name} does not generate links, so it cannot score them")
+        if kind != "pairs" and direction != "outgoing":
+            raise CitetopicsError(f"{name} predicts only outgoing links; PairwiseLinkLDA does all")
+        with isolated():
+            training = self._training
+            if kind == "pairs" and direction == "incoming":
+                training = replace(training, targets=training.rows)
+            posterior = self._infer(new, training=training, warns=True)
+            own = np.arange(len(new))
+            if direction == "within":
+                scores, columns, same = posterior.link_probabilities(own, own), new.ids, own
+            else:
+                columns, same = training.target_ids, training.own_targets(new)
+                scores = link_block(posterior, own, incoming=direction == "incoming")
+        scores[own[same >= 0], same[same >= 0]] = 0.0
+        return pd.DataFrame(scores, pd.Index(new.ids, name="id"), columns, copy=False)
+
+    def save(self, path: str | os.PathLike) -> None:
+        """Write one file that `load` opens. A failure leaves any older file there whole."""
+        storage.save_fit(self, path)
+
+    def _infer(
+        self,
+        new: Corpus,
+        *,
+        text_only: bool = True,
+        training: Training | None = None,
+        warns: bool = False,
+    ) -> Posterior:
+        model, training = self.model, training or self._training
+        if model is None:
+            raise CitetopicsError(
+                f"new documents need the model {self.settings['model']!r}, whose code is never "
+                "saved: pass it as load(path, model=...), or with --model"
+            )
+        context = model._uses_context and not model._cited_text
+        layout = training.new_layout(new, text_only=text_only, context=context)
+        if warns:
+            lost = (np.diff(layout.counts.indptr)[: len(new)] == 0) & (
+                np.diff(new.counts.indptr) > 0
+            )
+            if lost.any():
+                warn(f"{lost.sum():,} documents have no word that the fit knows, and get the prior")
+        data = Data(layout, self.num_topics, self.settings["alpha"], self.settings["seed"])
+        fitted = {name: torch.from_numpy(a) for name, a in (self.params | self.posterior).items()}
+        rows = training.target_documents[: layout.num_context]
+        return model._infer(model._program(data), fitted, rows)
+
+    def _by_document(self, with_theta: np.ndarray, without: np.ndarray) -> np.ndarray:
+        if not len(without):
+            return with_theta
+        has_theta = np.zeros(len(self.ids), dtype=bool)
+        has_theta[self._training.rows] = True
+        merged = np.empty((len(self.ids), self.num_topics))
+        merged[has_theta], merged[~has_theta] = with_theta, without
+        return merged
+
+    def _table(self, name: str) -> np.ndarray:
+        if name not in self.params:
+            raise CitetopicsError(
+                f"{self.settings['model']} has no parameter or site named {name!r}"
+            )
+        return self.params[name]
+
+
+def link_block(posterior: Posterior, documents: np.ndarray, incoming: bool = False) -> np.ndarray:
+    """These new documents x the targets."""
+    if posterior.link_kind() == "links":
+        return posterior.link_probabilities(documents, np.arange(posterior.data.num_targets))
+    targets = posterior.data.layout.target_documents
+    if incoming:
+        return posterior.link_probabilities(targets, documents).T.copy()
+    return posterior.link_probabilities(documents, targets)
+
+
+def _by_topic(table: np.ndarray, ids: list[str]) -> pd.DataFrame:
+    frame = pd.DataFrame(table, pd.Index(ids, name="id"), copy=False)
+    return frame.rename_axis(columns="topic")
+
+
+def _top(table: np.ndarray, number: int, **labels: list[str]) -> pd.DataFrame:
+    best = np.argsort(-table, axis=1, kind="stable")[:, : whole_number("number", number)]
+    topic, rank = np.indices(best.shape).reshape(2, -1)
+    named = {name: [values[column] for column in best.flat] for name, values in labels.items()}
+    probability = table[topic, best.ravel()]
+    return pd.DataFrame({"topic": topic, "rank": rank + 1, **named, "probability": probability})

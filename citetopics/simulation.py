@@ -1,0 +1,132 @@
+"""Run a model forwards: give its plates a row for each token, and sample what it would observe."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import torch
+from pyro import poutine
+from scipy import sparse
+
+from citetopics.corpus.corpus import Corpus
+from citetopics.data import Data
+from citetopics.errors import CitetopicsError, whole_number
+from citetopics.inference.entries import Entries, PairEntries, Values
+from citetopics.inference.exact.tracing import Parameters
+from citetopics.inference.isolation import isolated
+from citetopics.inference.program import Program
+from citetopics.training import Training
+
+if TYPE_CHECKING:
+    from citetopics.model import Model
+
+
+def simulate(
+    model: "Model",
+    params: Mapping[str, Any],
+    like: Corpus | None,
+    num_documents: int,
+    words_per_document: int,
+    links_per_document: int,
+    seed: int,
+) -> Corpus:
+    values = {name: torch.tensor(np.asarray(value)) for name, value in params.items()}
+    values = {n: v.double() if v.is_floating_point() else v for n, v in values.items()}
+    if like is None:
+        like = _template(
+            model,
+            values,
+            whole_number("num_documents", num_documents),
+            whole_number("words_per_document", words_per_document),
+            whole_number("links_per_document", links_per_document),
+        )
+    data, training = model._prepare(like, seed)
+    program = model._program(data)
+    with isolated(seed):
+        values = _checked(program, values)
+        tokens = {name: _tokens(data.entries(name)) for name in program.generated - {"documents"}}
+        story = poutine.condition(poutine.uncondition(program.model), data=values)
+        with Parameters(values), torch.no_grad():
+            trace = poutine.trace(story).get_trace(data._with_entries(tokens))
+    for site in trace.nodes.values():
+        for plate, entries in tokens.items():
+            for column in ("doc", "value"):
+                if site.get("infer", {}).get("obs") is getattr(entries, column):
+                    tokens[plate] = replace(entries, **{column: site["value"]})
+    return _written(like._closed(), data, training, tokens)
+
+
+def _template(model: "Model", values: Values, size: int, words: int, links: int) -> Corpus:
+    if "beta" not in values:
+        raise CitetopicsError('params has no "beta" to give the number of words: pass like=corpus')
+    targets = values["omega"].shape[-1] if "omega" in values else 0
+    if targets > size and not model._cited_text:
+        raise CitetopicsError(f"omega has {targets} targets, more than the {size} documents")
+    total = size + targets * model._cited_text
+    citing, citable = np.arange(total) >= total - size, np.arange(total) < targets
+
+    def first_column(counts: np.ndarray, width: int) -> sparse.csr_array:
+        return sparse.csr_array(
+            (counts, np.zeros(total, int), np.arange(total + 1)), (total, width)
+        )
+
+    counts = first_column(np.full(total, words), values["beta"].shape[-1])
+    if not targets:
+        return Corpus(counts)
+    return Corpus(counts, links=first_column(citing * links, total))._with_roles(citing, citable)
+
+
+def _checked(program: Program, values: Values) -> Values:
+    sites = {site.name for site in program._sites if not site.observed}
+    if unknown := values.keys() - program.point_estimates - sites:
+        raise CitetopicsError(f"params has {min(unknown)!r}, which the model does not use")
+    values = dict(values)
+    for name in program.point_estimates:
+        declared = program.declared[name]
+        if name not in values:
+            raise CitetopicsError(f"params needs a value for {name!r}")
+        values[name] = value = values[name].double()
+        if value.shape != declared.start.shape or not declared.constraint.check(value).all():
+            raise CitetopicsError(
+                f"params[{name!r}] must have shape {tuple(declared.start.shape)} "
+                f"and satisfy {declared.constraint}"
+            )
+    return values
+
+
+def _tokens(entries: Entries) -> Entries:
+    repeated = entries.take(torch.arange(len(entries)).repeat_interleave(entries.count.long()))
+    return replace(repeated, count=repeated.count.clamp_max(1.0))
+
+
+def _written(like: Corpus, data: Data, training: Training, tokens: dict[str, Entries]) -> Corpus:
+    def matrix(rows: np.ndarray, columns: np.ndarray, counts: Any, width: int) -> sparse.csr_array:
+        cells = (np.asarray(counts, dtype=np.int32), (rows, columns))
+        result = sparse.csr_array(cells, shape=(len(like), width))
+        result.eliminate_zeros()
+        return result
+
+    corpus, counts = copy.copy(like), []
+    for plate, entries in tokens.items():
+        doc, value, count = entries.doc.numpy(), entries.value.long().numpy(), entries.count.numpy()
+        if plate == "words":
+            counts.append(matrix(training.rows[doc], value, count, data.num_words))
+        elif plate == "cited_words":  # A document in both roles keeps its citing text.
+            own = training.target_documents[doc] < 0
+            counts.append(matrix(training.targets[doc], value, count * own, data.num_words))
+        elif plate == "links":
+            corpus.links = matrix(training.rows[doc], training.targets[value], count, len(like))
+        elif isinstance(entries, PairEntries):
+            corpus.links = matrix(doc, entries.cited.numpy(), value * count, len(like))
+        else:
+            drawn = pd.Series(data.categories(plate)[value], training.rows[doc])[count > 0]
+            lists = like.metadata[plate].map(pd.api.types.is_list_like).any()
+            column = drawn.groupby(level=0).agg(list) if lists else drawn
+            column = column.reindex(range(len(like))).set_axis(like.metadata.index)
+            corpus.metadata = corpus.metadata.assign(**{plate: column})
+    if counts:
+        corpus.counts = sum(counts[1:], counts[0])
+    return corpus

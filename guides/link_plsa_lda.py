@@ -1,0 +1,29 @@
+"""The Q of section 3.2.2: Link-LDA's, times prod_n Mult(z'_n | xi_n) for the cited words."""
+
+import pyro
+import pyro.distributions as dist
+from pyro.infer import config_enumerate
+from torch.distributions import constraints
+
+from citetopics.data import Data
+
+
+@config_enumerate
+def link_plsa_lda(data: Data) -> None:
+    K = data.num_topics
+
+    with data.plate("documents"):
+        gamma = pyro.param("gamma", data.start.gamma(), constraints.greater_than(data.alpha))
+        pyro.sample("theta", dist.Dirichlet(gamma))
+
+    with data.plate("words") as words:
+        phi = pyro.param("phi", data.start.even(len(words), K), constraints.simplex)
+        pyro.sample("z", dist.Categorical(phi))
+
+    with data.plate("links") as links:
+        varphi = pyro.param("varphi", data.start.even(len(links), K), constraints.simplex)
+        pyro.sample("z_link", dist.Categorical(varphi))
+
+    with data.plate("cited_words") as cited:
+        xi = pyro.param("xi", data.start.even(len(cited), K), constraints.simplex)
+        pyro.sample("z_cited", dist.Categorical(xi))

@@ -1,0 +1,1 @@
+"""Fitting: the loop, SVI, coordinate ascent and its compiled twins."""

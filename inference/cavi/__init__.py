@@ -1,0 +1,1 @@
+"""Coordinate ascent by hand: each model composes factors. Nothing here imports Pyro."""

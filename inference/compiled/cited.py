@@ -1,0 +1,52 @@
+"""The cited documents of Link-PLSA-LDA."""
+
+import numpy as np
+import torch
+
+from citetopics.inference.compiled.table import Table, aligned_zeros, padded
+from citetopics.inference.entries import Values
+from citetopics.inference.factors import multinomial
+from citetopics.inference.kernels import plsa, tables
+from citetopics.inference.observed import Observed
+
+
+class Cited:
+    def __init__(
+        self, data: Observed, pseudo_count: float, beta: Table, omega: Table, values: Values
+    ) -> None:
+        self.rows, self.pseudo_count = data.layout.cited_rows, pseudo_count
+        self.beta, self.omega, self.pi = beta, omega, values["pi"]
+        #: Equation 11's sum so far.
+        self.counts = np.zeros(beta.width)
+        # For stepwise EM, which refines a document's own column of Omega as it visits it.
+        self.link_counts = aligned_zeros(0, beta.width, beta.dtype)
+        self.scale = np.zeros(beta.width)
+
+    def visit(self, targets: np.ndarray, sweeps: int, *, scored: bool = True) -> float:
+        """Equation 9 for these documents, whose bound it returns. With no sweeps, only that."""
+        beta, rows = self.beta, self.rows[targets]
+        words = beta.factor(rows)
+        weights, topic_counts = (aligned_zeros(len(rows), beta.width, beta.dtype) for _ in range(2))
+        pi = padded(self.pi.numpy().clip(1e-30), beta.width)
+        arguments = (
+            *(targets, rows, words, pi, self.omega.values, self.omega.counts),
+            *(self.link_counts, self.pseudo_count, self.scale),
+            *(sweeps, scored, weights, topic_counts),
+        )
+        bounds = beta.workers.each(
+            lambda low, high: plsa.visit(*arguments, low, high),
+            beta.workers.balanced(words[2]),
+            len(words[3]) * beta.width * max(sweeps, 1),
+        )
+        if sweeps:
+            beta.collect(rows, words, weights)
+            self.counts += tables.column_sums(topic_counts)
+        return sum(bounds)
+
+    def maximise(self, frozen: frozenset[str]) -> float:
+        """Equation 11. Returns what it adds to the bound."""
+        counts, old = torch.from_numpy(self.counts[: len(self.pi)]), self.pi
+        if "pi" not in frozen:
+            self.pi = multinomial.update_table(self.pseudo_count, counts)
+        self.counts = np.zeros_like(self.counts)
+        return (counts @ (multinomial.safe_log(self.pi) - old.clamp_min(1e-30).log())).item()

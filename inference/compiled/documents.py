@@ -1,0 +1,159 @@
+"""The documents that have a theta, under a Dirichlet or a logistic normal."""
+
+import math
+from abc import ABC, abstractmethod
+
+import numpy as np
+import torch
+
+from citetopics.inference.cavi.base import Priors
+from citetopics.inference.compiled.table import Table, aligned_zeros, padded
+from citetopics.inference.entries import Values
+from citetopics.inference.factors import dirichlet, logistic_normal
+from citetopics.inference.kernels import dirichlet as dirichlet_kernel
+from citetopics.inference.kernels import logistic_normal as normal_kernel
+from citetopics.inference.kernels.dirichlet import Factor
+from citetopics.inference.observed import Observed
+
+
+class Documents(ABC):
+    def __init__(self, data: Observed, priors: Priors, tables: list[Table]) -> None:
+        self.data, self.priors, self.tables = data, priors, tables
+
+    def visit(
+        self,
+        documents: np.ndarray,
+        sweeps: int,
+        *,
+        tolerance: float = 0.0,
+        scored: bool = True,
+        collect: bool = True,
+    ) -> float:
+        """The E-step of these documents. Returns their share of the bound, without `prior_bound`."""
+        first, rows = self.tables[0], self.data.layout.rows[documents]
+        factors = [table.factor(rows) for table in self.tables]
+        weights = aligned_zeros(len(rows), first.width, first.dtype)
+        load = factors[0][2] + 30 * np.arange(len(rows) + 1)  # A document costs about 30 entries.
+        arguments = *self.arguments(factors), sweeps, tolerance, scored, weights
+        bounds = first.workers.each(
+            lambda low, high: self.kernel(documents, rows, *arguments, low, high),
+            first.workers.balanced(load),
+            int(load[-1]) * first.width * max(sweeps, 1),
+        )
+        if collect:
+            for table, factor in zip(self.tables, factors, strict=True):
+                table.collect(rows, factor, weights)
+        return sum(bounds)
+
+    @staticmethod
+    @abstractmethod
+    def kernel(*arguments: object) -> float: ...
+
+    @abstractmethod
+    def arguments(self, factors: list[Factor]) -> tuple: ...
+
+    @abstractmethod
+    def moments(self) -> np.ndarray:
+        """The sums over documents that the prior's M-step and `prior_bound` need."""
+
+    @abstractmethod
+    def maximise(self, moments: np.ndarray, frozen: frozenset[str]) -> float:
+        """The prior's M-step. Returns what it adds to the bounds that `visit` gave."""
+
+    @abstractmethod
+    def prior_bound(self, moments: np.ndarray) -> float: ...
+
+    def log_prior(self) -> float:
+        return 0.0
+
+    @abstractmethod
+    def export(self) -> Values: ...
+
+
+class DirichletDocuments(Documents):
+    kernel = staticmethod(dirichlet_kernel.visit)
+
+    def __init__(self, data: Observed, priors: Priors, tables: list[Table], values: Values) -> None:
+        super().__init__(data, priors, tables)
+        self.gamma = values["gamma"].contiguous().numpy()
+        self.alpha = values.get("alpha", data.alpha[0]).item()
+        #: Topic counts from other factors; no rows if there are none.
+        self.offsets = np.zeros((0, data.num_topics))
+
+    def arguments(self, factors: list[Factor]) -> tuple:
+        return factors[0], factors[1], self.alpha, self.gamma, self.offsets
+
+    def log_theta(self, documents: slice = slice(None)) -> np.ndarray:
+        result = np.empty_like(self.gamma[documents])
+        dirichlet_kernel.expected_log_theta(self.gamma[documents], result)
+        return result
+
+    def moments(self) -> np.ndarray:
+        """The number of documents, and their sum of E[log theta] if alpha is estimated."""
+        starts = range(0, len(self.gamma) * self.priors.estimate_alpha, 10_000)
+        total = sum(self.log_theta(slice(start, start + 10_000)).sum() for start in starts)
+        return np.array([len(self.gamma), total], dtype=np.float64)
+
+    def maximise(self, moments: np.ndarray, frozen: frozenset[str]) -> float:
+        if not self.priors.estimate_alpha or "alpha" in frozen:
+            return 0.0
+        size, old = self.data.num_topics, self.alpha
+        mean = torch.full((1, size), moments[1] / moments[0] / size, dtype=torch.float64)
+        self.alpha = dirichlet.update_alpha(mean).item()
+        return (self.alpha - old) * moments[1]
+
+    def prior_bound(self, moments: np.ndarray) -> float:
+        size = self.data.num_topics
+        return moments[0] * (math.lgamma(size * self.alpha) - size * math.lgamma(self.alpha))
+
+    def export(self) -> Values:
+        values = {"gamma": torch.from_numpy(self.gamma)}
+        if self.priors.estimate_alpha:
+            values["alpha"] = torch.tensor(self.alpha, dtype=torch.float64)
+        return values
+
+
+class NormalDocuments(Documents):
+    kernel = staticmethod(normal_kernel.visit)
+
+    def __init__(self, data: Observed, priors: Priors, tables: list[Table], values: Values) -> None:
+        super().__init__(data, priors, tables)
+        self.lam, self.nu2 = values["lambda"].contiguous(), values["nu2"].contiguous()
+        self.mu, self.sigma = values["mu"], values["sigma"]
+        self.precision = logistic_normal.precision_of(self.sigma)
+
+    def arguments(self, factors: list[Factor]) -> tuple:
+        prior = (padded(part.numpy(), self.tables[0].width) for part in (self.mu, self.precision))
+        return factors[0], self.lam.numpy(), self.nu2.numpy(), *prior
+
+    def moments(self) -> np.ndarray:
+        """sum_d E[x x^T] for x = (logits_d, 1): second moments, sums and the number."""
+        size = len(self.mu)
+        moments = np.empty((size + 1, size + 1))
+        moments[:size, :size] = (self.lam.T @ self.lam + self.nu2.sum(0).diag()).numpy()
+        moments[size, :size] = moments[:size, size] = self.lam.sum(0).numpy()
+        moments[size, size] = len(self.lam)
+        return moments
+
+    def _scatter(self, moments: np.ndarray) -> torch.Tensor:
+        centre = np.hstack([np.eye(len(self.mu)), -self.mu.numpy()[:, None]])
+        return torch.from_numpy(centre @ moments @ centre.T)
+
+    def maximise(self, moments: np.ndarray, frozen: frozenset[str]) -> float:
+        if "mu" not in frozen:
+            self.mu = torch.from_numpy(moments[-1, :-1] / moments[-1, -1])
+        if "sigma" not in frozen:
+            scatter, shrinkage = self._scatter(moments), self.priors.shrinkage
+            self.sigma = logistic_normal.update_sigma(scatter, moments[-1, -1], shrinkage)
+            self.precision = logistic_normal.precision_of(self.sigma)
+        return 0.0
+
+    def prior_bound(self, moments: np.ndarray) -> float:
+        constant = moments[-1, -1] * (torch.logdet(self.precision) + len(self.mu))
+        return (constant - (self.precision * self._scatter(moments)).sum()).item() / 2
+
+    def log_prior(self) -> float:
+        return logistic_normal.log_prior(self.sigma, self.priors.shrinkage).item()
+
+    def export(self) -> Values:
+        return {"lambda": self.lam, "nu2": self.nu2, "mu": self.mu, "sigma": self.sigma}

@@ -1,0 +1,135 @@
+"""A model as the kernels run it. Its factors follow from the parameters that it has."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from scipy import sparse
+
+from citetopics.inference.cavi.base import Priors
+from citetopics.inference.compiled.cited import Cited
+from citetopics.inference.compiled.documents import DirichletDocuments, Documents, NormalDocuments
+from citetopics.inference.compiled.linear_pairs import LinearPairs
+from citetopics.inference.compiled.table import Table
+from citetopics.inference.compiled.workers import Workers
+from citetopics.inference.entries import Values
+from citetopics.inference.factors import multinomial
+from citetopics.inference.loop import Score
+from citetopics.inference.observed import Observed
+
+#: Documents a kernel call; it bounds the memory for ratios and weights.
+BLOCK = 4096
+#: A new document's inference stops when a sweep moves its parameters by less than this in all.
+INFER_TOLERANCE, INFER_SWEEPS = 1e-6, 500
+
+
+class Engine:
+    """Takes over `values`, which it changes in place."""
+
+    def __init__(
+        self, data: Observed, priors: Priors, values: Values, dtype: str, threads: int
+    ) -> None:
+        self.data, self.priors, layout = data, priors, data.layout
+        real, workers = np.dtype(dtype), Workers(threads)
+        self.beta = Table(values.pop("beta"), layout.counts, real, workers)
+        self.tables = {"beta": self.beta}
+        if "omega" in values:
+            self.tables["omega"] = links = Table(values.pop("omega"), layout.links, real, workers)
+        else:
+            nothing = sparse.csr_array((layout.counts.shape[0], 1), dtype=np.int32)
+            links = Table(torch.ones(data.num_topics, 1), nothing, real, workers)
+
+        self.documents: Documents
+        self.cited = self.pairs = None
+        if "gamma" in values:
+            self.documents = DirichletDocuments(data, priors, [self.beta, links], values)
+            if "pi" in values:
+                self.cited = Cited(data, priors.pseudo_count, self.beta, links, values)
+            if "eta" in values:
+                self.pairs = LinearPairs(self.documents, values)
+        else:
+            self.documents = NormalDocuments(data, priors, [self.beta], values)
+
+    def total(self, array: np.ndarray) -> np.ndarray:
+        """Sum, in place, over the processes that share the corpus. Here there is one."""
+        return array
+
+    def visit_all(self, sweeps: int) -> float:
+        """The E-step of every document, or with no sweeps just the bound at the best phi."""
+        bound = 0.0
+        for block in blocks(self.data.num_documents):
+            bound += self.documents.visit(block, sweeps, collect=sweeps > 0)
+        if self.cited:
+            for block in blocks(len(self.cited.rows)):
+                bound += self.cited.visit(block, min(sweeps, 1))
+        return float(self.total(np.array([bound]))[0])
+
+    def maximise_table(self, name: str, frozen: frozenset[str]) -> float:
+        table = self.tables[name]
+        if name in frozen:
+            table.counts[:] = 0.0
+            return 0.0
+        self.total(table.counts)
+        return table.maximise(self.priors.pseudo_count, table.totals())
+
+    def maximise_rest(self, moments: np.ndarray, frozen: frozenset[str]) -> float:
+        """The M-step of everything but the tables. Returns what it adds to the bound."""
+        gain = self.documents.maximise(moments, frozen)
+        if self.cited:
+            self.total(self.cited.counts)
+            gain += self.cited.maximise(frozen)
+        if self.pairs:
+            self.pairs.maximise(frozen)
+        return gain
+
+    def moments(self) -> np.ndarray:
+        return self.total(self.documents.moments())
+
+    def score(self, visited: float, moments: np.ndarray) -> Score:
+        """Complete what the kernels summed into the bound and the objective."""
+        pseudo_count = self.priors.pseudo_count
+        elbo = visited + self.documents.prior_bound(moments)
+        prior = sum(table.log_prior(pseudo_count) for table in self.tables.values())
+        prior += self.documents.log_prior()
+        if self.cited:
+            prior += multinomial.log_prior(pseudo_count, self.cited.pi).item()
+        if self.pairs:
+            elbo, prior = elbo + self.pairs.bound(), prior + self.pairs.log_prior()
+        return Score(float(elbo), float(elbo + prior))
+
+    def evaluate(self) -> Score:
+        """The score with phi at its optimum, for a state that holds no phi."""
+        return self.score(self.visit_all(0), self.moments())
+
+    def evaluate_random_start(self) -> Score:
+        """The score with phi uniform, as it is at a random start.
+
+        Only beta tells the topics apart there, so the best phi gains log mean_k - mean_k log.
+        """
+        layout, beta = self.data.layout, self.beta.values[:, : self.data.num_topics]
+        uses = np.bincount(
+            np.append(layout.rows, layout.cited_rows), minlength=len(layout.counts.indptr) - 1
+        )
+        frequency = np.zeros(self.data.num_words)
+        for rows in blocks(len(uses)):
+            frequency += uses[rows] @ layout.counts[rows[0] : rows[-1] + 1]
+        gain = np.log(beta.mean(1, dtype=np.float64)) - np.log(beta).mean(1, dtype=np.float64)
+        loss = self.total(frequency) @ gain
+        elbo, objective, _ = self.evaluate()
+        return Score(float(elbo - loss), float(objective - loss))
+
+    def infer(self) -> None:
+        """Each document's E-step until it settles, whatever the other documents do."""
+        for block in blocks(self.data.num_documents):
+            self.documents.visit(
+                block, INFER_SWEEPS, tolerance=INFER_TOLERANCE, scored=False, collect=False
+            )
+
+    def export(self) -> Values:
+        values = self.documents.export() | (self.pairs.export() if self.pairs else {})
+        values |= {"pi": self.cited.pi} if self.cited else {}
+        return values | {name: table.export() for name, table in self.tables.items()}
+
+
+def blocks(size: int) -> Iterator[np.ndarray]:
+    return (np.arange(start, min(start + BLOCK, size)) for start in range(0, size, BLOCK))

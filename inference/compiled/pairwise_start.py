@@ -1,0 +1,50 @@
+"""A start for Pairwise Link-LDA.
+
+A document has hundreds of absent pairs for each of its words, and they echo whatever gamma it
+starts with. From random topics they freeze it there, so the topics come from Link-PLSA-LDA.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from citetopics.inference.cavi.base import Priors
+from citetopics.inference.cavi.link_plsa_lda import LinkPLSALDAUpdates
+from citetopics.inference.cavi.pairwise import PairwiseUpdates
+from citetopics.inference.compiled.batch import CompiledAscent
+from citetopics.inference.compiled.engine import Engine
+from citetopics.inference.entries import Values
+from citetopics.inference.loop import Plan, finish
+from citetopics.inference.observed import Observed
+
+ITERATIONS, TOLERANCE = 200, 1e-5
+_PRIORS = Priors(pseudo_count=0.01)
+
+
+def informed_start(updates: PairwiseUpdates) -> Values:
+    data = updates.data
+    beta, theta = _link_plsa_lda(data)
+    values = {name: make() for name, make in updates.start().items() if name not in ("beta", "phi")}
+    values = updates.spread(values | {"beta": beta.to(data.device), "gamma": data.tensor(theta)})
+    words = data.lengths[:, None] * values["gamma"]
+    values["gamma"] = updates.alpha(values) + words + updates.pair_topics(values)
+    return updates.apply(["eta"], values)
+
+
+def _link_plsa_lda(data: Observed) -> tuple[torch.Tensor, np.ndarray]:
+    """Its topics, and each document's proportions with its roles' counts pooled."""
+    layout, alpha = data.layout, data.alpha[0].item()
+    citing = np.flatnonzero(np.diff(layout.links.indptr))
+    layout = replace(layout, rows=citing, cited_rows=layout.rows[layout.target_documents])
+    roles = Observed(layout, data.num_topics, alpha, data.seed)
+    start = LinkPLSALDAUpdates(roles, _PRIORS).start()
+    values = {name: start[name]() for name in ("beta", "omega", "pi", "gamma")}
+    engine = Engine(roles, _PRIORS, values, "float64", torch.get_num_threads())
+    finish(CompiledAscent(engine, 1, random_start=True), Plan(ITERATIONS, TOLERANCE))
+    fitted = engine.export()
+    counts = np.full((data.num_documents, data.num_topics), alpha)
+    cited_words = data.lengths.cpu().numpy()[layout.target_documents].sum()
+    counts[layout.target_documents] += cited_words * (fitted["omega"].T * fitted["pi"]).numpy()
+    counts[citing] += fitted["gamma"].numpy() - alpha
+    return fitted["beta"], counts / counts.sum(1, keepdims=True)

@@ -1,0 +1,127 @@
+"""A probability table in the kernels' layout, with the matrix of observations that it explains."""
+
+from functools import cached_property
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from citetopics.inference.compiled.workers import Workers
+from citetopics.inference.kernels import multinomial, tables
+from citetopics.inference.kernels.dirichlet import Factor
+from citetopics.inference.kernels.simd import VECTOR_BYTES
+
+_CHUNK = 2**22
+
+
+def aligned_zeros(rows: int, width: int, dtype: np.dtype) -> np.ndarray:
+    """Aligned to cache lines, so that no vector straddles two."""
+    raw = np.zeros(rows * width * dtype.itemsize + VECTOR_BYTES, dtype=np.uint8)
+    skip = -raw.ctypes.data % VECTOR_BYTES
+    return raw[skip : skip - VECTOR_BYTES].view(dtype).reshape(rows, width)
+
+
+def padded(values: np.ndarray, width: int) -> np.ndarray:
+    result = np.zeros((*values.shape[:-1], width))
+    result[..., : values.shape[-1]] = values
+    return result
+
+
+class Table:
+    """`values[v, k]` is the table's entry (k, v), and `counts` its expected counts so far."""
+
+    def __init__(
+        self, table: Tensor, matrix: sparse.csr_array, dtype: np.dtype, workers: Workers
+    ) -> None:
+        self.num_topics, self.size = table.shape
+        self.width = self.num_topics + -self.num_topics % (VECTOR_BYTES // dtype.itemsize)
+        self.dtype, self.workers = dtype, workers
+        # Without a pseudo-count entries reach zero; the floor keeps every ratio finite.
+        self.floor = 1e-25 if dtype.itemsize == 4 else 1e-250
+        self.values = aligned_zeros(self.size, self.width, dtype)
+        np.maximum(table.numpy().T, self.floor, out=self.values[:, : self.num_topics])
+        self.counts = aligned_zeros(self.size, self.width, dtype)
+        # One type for every corpus, mapped from disk or not, so that a kernel compiles once.
+        indices = matrix.indices.astype(np.int32 if matrix.nnz < 2**31 else np.int64, copy=False)
+        parts = matrix.indptr.astype(np.int64), indices, matrix.data
+        self.matrix = tuple(np.ascontiguousarray(part).view() for part in parts)
+        for part in self.matrix:
+            part.flags.writeable = False
+
+    def factor(self, rows: np.ndarray) -> Factor:
+        """What a kernel needs to visit these rows of the matrix, with room for their ratios."""
+        starts = np.zeros(len(rows) + 1, dtype=np.int64)
+        np.cumsum(self.matrix[0][rows + 1] - self.matrix[0][rows], out=starts[1:])
+        return self.matrix, self.values, starts, np.empty(starts[-1], self.dtype)  # type: ignore[return-value]
+
+    def collect(self, rows: np.ndarray, factor: Factor, weights: np.ndarray) -> None:
+        """Add the visited rows' expected counts."""
+        _, _, starts, ratios = factor
+        arguments = self.matrix, rows, starts, ratios, weights, self.values, self.counts
+        if len(ratios):
+            self.workers.each(
+                lambda low, high: multinomial.scatter(*arguments, low, high),
+                self._value_cuts,
+                len(ratios) * self.width,
+            )
+
+    @cached_property
+    def _value_cuts(self) -> list[int]:
+        indices = self.matrix[1]
+        sample = np.bincount(indices[:: len(indices) // 100_000 + 1], minlength=self.size)
+        return self.workers.balanced(np.concatenate([[0], sample.cumsum()]))
+
+    def totals(self) -> np.ndarray:
+        """Each topic's sum of the counts."""
+        return sum(self._by_rows(lambda rows: tables.column_sums(self.counts[rows])))
+
+    def scale(self, totals: np.ndarray, pseudo_count: float) -> np.ndarray:
+        normaliser = totals[: self.num_topics] + pseudo_count * self.size
+        return padded(1 / normaliser, self.width)
+
+    def maximise(self, pseudo_count: float, totals: np.ndarray) -> float:
+        """The M-step. Returns what it adds to the bound."""
+        # The floor stands in for no pseudo-count, so that an unused topic becomes uniform.
+        pseudo_count = max(pseudo_count, self.floor**2 if self.floor > 1e-100 else self.floor)
+        scale = self.scale(totals, pseudo_count)
+        return sum(
+            self._by_rows(
+                lambda rows: tables.maximise(
+                    self.values[rows], self.counts[rows], pseudo_count, scale, self.floor
+                )
+            )
+        )
+
+    def blend(
+        self, average: np.ndarray, keep: float, add: float, pseudo_count: float, totals: np.ndarray
+    ) -> None:
+        """Stepwise EM's M-step. `totals` are those of the average once it has moved."""
+        scale = self.scale(totals, pseudo_count + 1e-20).astype(self.dtype)
+        offset = (pseudo_count * scale + self.floor * (scale > 0)).astype(self.dtype)
+        self._by_rows(
+            lambda rows: tables.blend(
+                self.values[rows], average[rows], self.counts[rows], keep, add, offset, scale
+            )
+        )
+
+    def log_prior(self, pseudo_count: float) -> float:
+        if pseudo_count < 1e-60:
+            return 0.0
+        sums = self._by_rows(lambda rows: tables.log_sum(self.values[rows], self.num_topics))
+        return pseudo_count * sum(sums)
+
+    def export(self) -> Tensor:
+        """Topics x values in float64."""
+        table = np.empty((self.num_topics, self.size))
+        for rows in np.array_split(np.arange(self.size), self.values.size // _CHUNK + 1):
+            span = slice(rows[0], rows[-1] + 1) if len(rows) else slice(0)
+            block = self.values[span, : self.num_topics].T
+            np.multiply(block, block > 2 * self.floor, out=table[:, span])
+        if self.dtype.itemsize == 4:
+            table /= table.sum(1, keepdims=True)
+        return torch.from_numpy(table)
+
+    def _by_rows(self, job):  # type: ignore[no-untyped-def]
+        cuts = self.workers.even(self.size)
+        return self.workers.each(lambda low, high: job(slice(low, high)), cuts, self.values.size)

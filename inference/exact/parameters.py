@@ -1,0 +1,91 @@
+"""A model and guide's `pyro.param` statements."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import pyro
+import torch
+from pyro.poutine.messenger import Messenger
+from torch import Tensor
+from torch.distributions import constraints, transform_to
+
+from citetopics.errors import CitetopicsError
+from citetopics.inference.exact.tracing import replay, trace, values_of
+from citetopics.inference.isolation import isolated
+
+# A probability of zero has no unconstrained value; exp(-700) is the nearest that has.
+_LARGEST_LOG = 700.0
+
+
+@dataclass(frozen=True)
+class Declared:
+    start: Tensor
+    constraint: constraints.Constraint
+    in_model: bool
+
+    @property
+    def is_table(self) -> bool:
+        return isinstance(self.constraint, type(constraints.simplex))
+
+    @property
+    def is_probability(self) -> bool:
+        return self.constraint is constraints.unit_interval
+
+    def unconstrained(self, value: Tensor) -> Tensor:
+        lower = getattr(self.constraint, "lower_bound", None)
+        value = value if lower is None else value.maximum(torch.as_tensor(lower).to(value))
+        raw = transform_to(self.constraint).inv(value.detach())
+        return raw.nan_to_num(neginf=-_LARGEST_LOG, posinf=_LARGEST_LOG).contiguous()
+
+    def perturbed(self) -> Tensor:
+        """A random value: at a symmetric start, such as a uniform table, faults cancel."""
+        raw = self.unconstrained(self.start).clamp_min(-20.0)
+        square = self.constraint.event_dim == 2  # Keep a covariance well conditioned.
+        noise = torch.randn_like(raw) * (0.5 / raw.shape[-1] ** 0.5 if square else 0.5)
+        return transform_to(self.constraint)(raw + noise)
+
+    def store(self, name: str, value: Tensor) -> None:
+        """Put a value in Pyro's parameter store, in place of any other."""
+        raw = self.unconstrained(value).requires_grad_()
+        state = {"params": {name: raw}, "constraints": {name: self.constraint}}
+        if name in pyro.get_param_store():
+            del pyro.get_param_store()[name]
+        pyro.get_param_store().set_state(state)
+
+
+class _Declarations(Messenger):
+    def __init__(self) -> None:
+        super().__init__()
+        self.found: dict[str, Declared] = {}
+        self.in_model = False
+
+    def _pyro_param(self, msg: dict) -> None:
+        name, arguments = msg["name"], msg["args"]
+        if name not in self.found:
+            if len(arguments) > 1:
+                start = arguments[1]() if callable(arguments[1]) else arguments[1]
+                constraint = msg["kwargs"].get("constraint", constraints.real)
+            elif name in (store := pyro.get_param_store()):
+                start, constraint = store[name], store.get_state()["constraints"][name]
+            else:
+                raise CitetopicsError(
+                    f"parameter {name!r} has no initial value where it is first used; "
+                    "the guide runs before the model"
+                )
+            self.found[name] = Declared(start.detach(), constraint, self.in_model)
+        elif self.in_model:
+            self.found[name] = Declared(self.found[name].start, self.found[name].constraint, True)
+        msg.update(value=self.found[name].start, done=True, stop=True)
+
+
+def declarations(model: Callable, guide: Callable, arguments: tuple) -> dict[str, Declared]:
+    """Every parameter in the order of first use, the guide's first. Pyro's store is not touched."""
+    with isolated(), torch.no_grad(), _Declarations() as seen:
+        sites = trace(guide, arguments, lambda site: site.fn.sample())
+        seen.in_model = True
+        replay(model, arguments, values_of(sites))
+    return seen.found
+
+
+def perturbed(declared: Mapping[str, Declared]) -> dict[str, Tensor]:
+    return {name: parameter.perturbed() for name, parameter in declared.items()}

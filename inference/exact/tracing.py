@@ -1,0 +1,128 @@
+"""Run a Pyro function with chosen values for its parameters and latent sites."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import pyro.distributions as dist
+import torch
+from pyro.distributions.distribution import COERCIONS
+from pyro.poutine.messenger import Messenger
+from pyro.poutine.util import site_is_subsample
+from torch import Tensor
+
+from citetopics.distributions import TableCategorical
+from citetopics.errors import CitetopicsError
+from citetopics.inference.exact.draws import Draw, Enumerated
+
+Latent = Tensor | Draw | Enumerated
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    name: str
+    #: Broadcast to the plates, and as the program wrote it.
+    fn: Any
+    as_written: Any
+    value: Any
+    observed: bool
+    #: Scale times mask.
+    weight: Tensor
+    #: The name, dimension and size of each enclosing plate.
+    plates: frozenset[tuple[str, int, int]]
+
+    @property
+    def plate(self) -> str | None:
+        """The plate along the last dimension, where `Data.plate` puts its own."""
+        return next((name for name, dim, _ in self.plates if dim == -1), None)
+
+    @property
+    def plate_shape(self) -> torch.Size:
+        sizes = {dim: size for _, dim, size in self.plates}
+        return torch.Size(sizes.get(dim, 1) for dim in range(min(sizes, default=0), 0))
+
+
+class Parameters(Messenger):
+    """Answer `pyro.param` from a dictionary. With `hide`, outer handlers such as SVI's do not see
+    these parameters."""
+
+    def __init__(self, values: Mapping[str, Tensor], hide: bool = True) -> None:
+        super().__init__()
+        self.values, self.hide = values, hide
+
+    def _pyro_param(self, msg: dict) -> None:
+        if msg["name"] in self.values:
+            msg.update(value=self.values[msg["name"]], done=True, stop=self.hide)
+
+
+class _Sites(Messenger):
+    def __init__(self, choose: Callable[[Site], Latent]) -> None:
+        super().__init__()
+        self.choose = choose
+        self.sites: dict[str, Site] = {}
+
+    def _pyro_sample(self, msg: dict) -> None:
+        if site_is_subsample(msg) or msg["infer"].get("_deterministic"):
+            return
+        name, fn = msg["name"], msg["fn"]
+        if name in self.sites:
+            raise CitetopicsError(f"site {name!r} is sampled twice: give each site its own name")
+        weight = torch.as_tensor(msg["scale"], dtype=torch.float64)
+        weight = weight if msg["mask"] is None else weight * msg["mask"]
+        plates = frozenset((f.name, f.dim, f.size) for f in msg["cond_indep_stack"] if f.vectorized)
+        written = msg.get("as_written", fn)
+        site = Site(name, fn, written, msg["value"], msg["is_observed"], weight, plates)
+        value = site.value if site.observed else self.choose(site)
+        self.sites[name] = Site(name, fn, written, value, site.observed, weight, plates)
+        msg.update(value=value.value if isinstance(value, Enumerated) else value, done=True)
+
+
+def trace(program: Callable, arguments: tuple, choose: Callable[[Site], Latent]) -> dict[str, Site]:
+    """The sites of one run, in which `choose` gives each latent site its value."""
+    with _lookups(), _Sites(choose) as recorded:
+        try:
+            program(*arguments)
+        except Exception as error:
+            # The failing line is the user's own; the last draw before it is the best clue.
+            error.after_site = next(reversed(values_of(recorded.sites)), "")  # type: ignore[attr-defined]
+            raise
+    return recorded.sites
+
+
+def replay(program: Callable, arguments: tuple, latents: Mapping[str, Latent]) -> dict[str, Site]:
+    """The sites of a run at the guide's values, which must match the latent sites one for one."""
+
+    def choose(site: Site) -> Latent:
+        if site.name not in latents:
+            raise CitetopicsError(f"the guide has no site {site.name!r}, which the model samples")
+        return latents[site.name]
+
+    sites = trace(program, arguments, choose)
+    for name in latents:
+        if name not in sites or sites[name].observed:
+            raise CitetopicsError(
+                f"the guide samples site {name!r}, which is not latent in the model"
+            )
+    return sites
+
+
+def values_of(sites: Mapping[str, Site]) -> dict[str, Latent]:
+    return {name: site.value for name, site in sites.items() if not site.observed}
+
+
+@contextmanager
+def _lookups() -> Iterator[None]:
+    """Read `Categorical(theta[d])` as the table lookup that it is."""
+
+    def coerce(kind: type, args: tuple, kwargs: dict) -> Any:
+        probs = args[0] if args else kwargs.get("probs")
+        if kind is dist.Categorical and isinstance(probs, Draw):
+            return TableCategorical(probs)  # type: ignore[arg-type]
+        return None
+
+    COERCIONS.append(coerce)
+    try:
+        yield
+    finally:
+        COERCIONS.remove(coerce)

@@ -1,0 +1,44 @@
+"""Keep our work from touching the caller's random state, default dtype and threads."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+
+import torch
+from threadpoolctl import ThreadpoolController
+
+
+def reseed(seed: int) -> None:
+    torch.default_generator.manual_seed(seed)
+    if torch.cuda.is_initialized():
+        torch.cuda.manual_seed_all(seed)
+
+
+@contextmanager
+def isolated(seed: int = 0) -> Iterator[None]:
+    """A random stream of our own, and float64 for whatever tensors a user's model makes."""
+    devices = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    usual = torch.get_default_dtype()
+    with torch.random.fork_rng(devices):
+        reseed(seed)
+        torch.set_default_dtype(torch.float64)
+        try:
+            yield
+        finally:
+            torch.set_default_dtype(usual)
+
+
+@contextmanager
+def limited(threads: int | None) -> Iterator[None]:
+    """Torch, BLAS and our kernels, which follow torch, all use so many threads."""
+    with ExitStack() as stack:
+        if threads is not None:
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            stack.enter_context(_libraries().limit(limits=threads, user_api="blas"))
+            torch.set_num_threads(threads)
+        yield
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()

@@ -1,0 +1,118 @@
+"""The twin of `factors.multinomial`. A `Sparse` is a CSR matrix's (indptr, indices, data)."""
+
+import numpy as np
+
+from citetopics.inference.kernels import special
+from citetopics.inference.kernels.simd import (
+    kernel,
+    lanes,
+    load,
+    multiply,
+    multiply_add,
+    splat,
+    store,
+    total,
+)
+
+Array = np.ndarray
+Sparse = tuple[Array, Array, Array]
+
+
+@kernel
+def accumulate(
+    matrix: Sparse, row: int, table: Array, weights: Array, ratios: Array, sums: Array
+) -> None:
+    """Write each entry's ratio, and add ratio * table[v] to `sums`.
+
+    `weights * sums` is then the row's expected topic counts. Four entries go at a time, so that
+    one's division hides behind the others' products; `ratios` needs no room beyond the row's.
+    """
+    indptr, indices, counts = matrix
+    first, size, width = indptr[row], indptr[row + 1] - indptr[row], table.shape[1]
+    real = table.dtype.type
+    for n in range(0, size - 3, 4):
+        i = np.uintp(first + n)
+        a, b = indices[i] * width, indices[i + np.uintp(1)] * width
+        c, d = indices[i + np.uintp(2)] * width, indices[i + np.uintp(3)] * width
+        za = zb = zc = zd = splat(table, 0.0)
+        for k in range(0, width, lanes(table)):
+            w = load(weights, k)
+            za, zb = (
+                multiply_add(load(table, a + k), w, za),
+                multiply_add(load(table, b + k), w, zb),
+            )
+            zc, zd = (
+                multiply_add(load(table, c + k), w, zc),
+                multiply_add(load(table, d + k), w, zd),
+            )
+        ratios[n] = ra = real(counts[i]) / total(za)
+        ratios[n + 1] = rb = real(counts[i + np.uintp(1)]) / total(zb)
+        ratios[n + 2] = rc = real(counts[i + np.uintp(2)]) / total(zc)
+        ratios[n + 3] = rd = real(counts[i + np.uintp(3)]) / total(zd)
+        for k in range(0, width, lanes(table)):
+            added = multiply(splat(table, ra), load(table, a + k))
+            added = multiply_add(splat(table, rb), load(table, b + k), added)
+            added = multiply_add(splat(table, rc), load(table, c + k), added)
+            added = multiply_add(splat(table, rd), load(table, d + k), added)
+            store(sums, k, multiply_add(added, splat(table, 1.0), load(sums, k)))
+    for n in range(size - size % 4, size):
+        a, za = indices[first + n] * width, splat(table, 0.0)
+        for k in range(0, width, lanes(table)):
+            za = multiply_add(load(table, a + k), load(weights, k), za)
+        ratios[n] = ra = real(counts[first + n]) / total(za)
+        for k in range(0, width, lanes(table)):
+            store(sums, k, multiply_add(splat(table, ra), load(table, a + k), load(sums, k)))
+
+
+@kernel
+def log_normalisers(matrix: Sparse, row: int, ratios: Array) -> float:
+    """sum_n c_n log z_n for one row."""
+    counts = matrix[2][matrix[0][row] : matrix[0][row + 1]]
+    result = 0.0
+    for n in range(len(counts)):
+        result += counts[n] * special.log(counts[n] / np.float64(ratios[n]))
+    return result
+
+
+@kernel
+def exponentiate(logs: Array, num_topics: int, weights: Array) -> None:
+    """weights = exp(logs - top), and `logs` becomes their exact log, where top is the largest.
+
+    The floor keeps products with a table clear of subnormal numbers, which are slow.
+    """
+    floor = -28.0 if weights.itemsize == 4 else -120.0
+    top = logs[0]
+    for k in range(1, num_topics):
+        top = logs[k] if logs[k] > top else top
+    for k in range(len(logs)):
+        shifted = logs[k] - top if k < num_topics else 0.0
+        logs[k] = shifted = shifted if shifted > floor else floor
+        weights[k] = special.exp(shifted)
+
+
+@kernel
+def scatter(
+    matrix: Sparse,
+    rows: Array,
+    starts: Array,
+    ratios: Array,
+    weights: Array,
+    table: Array,
+    counts: Array,
+    low: int,
+    high: int,
+) -> None:
+    """Add the rows' c phi to `counts`, for values in [low, high): a thread owns its values."""
+    indptr, indices, _ = matrix
+    width = table.shape[1]
+    for j in range(len(rows)):
+        values = indices[indptr[rows[j]] : indptr[rows[j] + 1]]
+        first = 0 if low == 0 else np.searchsorted(values, low)
+        last = len(values) if high == len(table) else np.searchsorted(values, high)
+        for n in range(first, last):
+            at, ratio = values[n] * width, splat(table, ratios[starts[j] + n])
+            for k in range(0, width, lanes(table)):
+                scaled = multiply(ratio, load(weights, j * width + k))
+                store(
+                    counts, at + k, multiply_add(scaled, load(table, at + k), load(counts, at + k))
+                )

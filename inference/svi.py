@@ -1,0 +1,147 @@
+"""Stochastic variational inference: `pyro.infer.SVI` on the model and guide as they stand."""
+
+from collections.abc import Callable
+
+import pyro
+import torch
+from pyro import poutine
+from pyro.infer import SVI, TraceEnum_ELBO, TraceGraph_ELBO, config_enumerate
+
+from citetopics.data import Data, batches
+from citetopics.inference.entries import Values
+from citetopics.inference.exact.elbo import ExactELBO
+from citetopics.inference.exact.tracing import Parameters
+from citetopics.inference.isolation import reseed
+from citetopics.inference.loop import Score, Stepper
+from citetopics.inference.program import Program
+from citetopics.inference.updates import Updates
+
+ESTIMATORS = ("exact", "stock", "sampled")
+BETAS = (0.9, 0.99)
+#: Whenever progress stops, the learning rate falls by this factor, so many times in all.
+DECAY, DECAYS = 0.3, 2
+#: Absent pairs that a pass samples, for each document.
+ABSENT_PAIRS = 20
+
+
+class Stochastic(Stepper):
+    """Adam on every parameter. An iteration is one step on each minibatch.
+
+    Args:
+        evaluate: the yardstick, which is the same whatever the estimator.
+        hybrid: if given, its assignments (phi and its kin) are set to their optimum at each step.
+    """
+
+    patience = 2
+
+    def __init__(
+        self,
+        program: Program,
+        values: Values,
+        evaluate: Callable[[Values], Score],
+        estimator: str,
+        learning_rate: float,
+        batch_size: int | None,
+        hybrid: Updates | None,
+    ) -> None:
+        self.program, self.evaluate, self.hybrid = program, evaluate, hybrid
+        self.learning_rate, self.decays = learning_rate, 0
+        data, plates = (
+            program.data,
+            program.plates - ({"pairs"} if program.samples_pairs else set()),
+        )
+        whole = batch_size is None or batch_size >= data.num_documents
+        self.batches = [(data, {})] if whole else batches(data, plates, batch_size or 0)
+        self.stride = max(2, 10 // len(self.batches))
+        self.solved = [name for name, _ in hybrid.assignments] if hybrid else []
+        # Each batch owns its rows of these, so a step costs a batch and not the corpus.
+        self.dealt = {
+            name: plate for name, plate in program.local.items() if plate in self.batches[0][1]
+        }
+        self.start = values
+        for name, declared in program.declared.items():
+            if name in self.dealt:
+                for number, (_, rows) in enumerate(self.batches):
+                    part = rows[self.dealt[name]]
+                    declared.store(f"{name}[{number}]", values[name][part if len(part) else [0]])
+            else:
+                declared.store(name, values[name])
+            if data.layout.num_context and program.local.get(name) == "documents":
+                _pin(name, data.layout.num_context)
+
+        self.batch_rows, self.given = Parameters({}, hide=False), Parameters({})
+        model, guide = (self.batch_rows(self.given(f)) for f in (self._model, program.guide))
+        if estimator == "exact":
+            loss = ExactELBO()
+            loss._verified.append((model, guide))  # The program has verified what these wrap.
+        elif estimator == "stock":
+            guide = config_enumerate(guide)
+            loss = TraceEnum_ELBO(
+                max_plate_nesting=program.nesting, strict_enumeration_warning=False
+            )
+        else:
+            guide = poutine.infer_config(guide, lambda _: {"enumerate": None})
+            loss = TraceGraph_ELBO()
+        self.optimiser = pyro.optim.Adam(
+            lambda _: {"lr": self.learning_rate, "betas": BETAS, "fused": True}
+        )
+        self.svi = SVI(model, guide, self.optimiser, loss)
+
+    def _model(self, data: Data) -> None:
+        """The model and the priors on its point estimates, which is the objective."""
+        self.program.model(data)
+        points = {name: pyro.param(name) for name in self.program.point_estimates}
+        pyro.factor("priors on point estimates", self.program.log_prior(points))
+
+    def step(self, iteration: int) -> None:
+        reseed(hash((self.program.data.seed, iteration)))  # So that a run can resume.
+        store = pyro.get_param_store()
+        for number in torch.randperm(len(self.batches)).tolist():
+            data = self.batches[number][0]
+            if self.program.samples_pairs:
+                data = data.sample_pairs(ABSENT_PAIRS * data.num_documents // len(self.batches) + 1)
+            self.batch_rows.values = {name: store[f"{name}[{number}]"] for name in self.dealt}
+            given = {name: store[name].detach() for name in self.frozen}
+            if self.hybrid:
+                with torch.no_grad():
+                    current = self._undealt() | dict(self.batch_rows.values)
+                    current = self.hybrid.on(data).apply(self.solved, current)
+                given |= {name: current[name] for name in self.solved}
+            self.given.values = given
+            with pyro.validation_enabled(False):
+                self.svi.step(data)
+
+    def refine(self) -> bool:
+        self.decays, self.learning_rate = self.decays + 1, self.learning_rate * DECAY
+        for optimiser in self.optimiser.optim_objs.values():
+            optimiser.param_groups[0]["lr"] = self.learning_rate
+        return self.decays <= DECAYS
+
+    def score(self) -> Score:
+        return self.evaluate(self.values())
+
+    def _undealt(self) -> Values:
+        store = pyro.get_param_store()
+        return {
+            name: store[name].detach() for name in self.program.declared if name not in self.dealt
+        }
+
+    @torch.no_grad()
+    def values(self) -> Values:
+        if not self.optimiser.optim_objs:
+            return self.start
+        values = self._undealt()
+        for name, plate in self.dealt.items():
+            values[name] = self.start[name].clone()
+            for number, (_, rows) in enumerate(self.batches):
+                values[name][rows[plate]] = pyro.get_param_store()[f"{name}[{number}]"]
+        return self.hybrid.apply(self.solved, values) if self.hybrid else values
+
+
+def _pin(name: str, context: int) -> None:
+    """Training documents, which stand beside new ones, get no gradient and so stay as fitted."""
+
+    def without_context(gradient: torch.Tensor) -> torch.Tensor:
+        return torch.cat([gradient[:-context], torch.zeros_like(gradient[-context:])])
+
+    pyro.get_param_store()[name].unconstrained().register_hook(without_context)

@@ -1,0 +1,31 @@
+"""Link-PLSA-LDA: table 4 of Nallapati et al. (2008)."""
+
+import pyro
+import pyro.distributions as dist
+from torch.distributions import constraints
+
+from citetopics.data import Data
+from citetopics.distributions import TableCategorical
+
+
+def link_plsa_lda(data: Data) -> None:
+    K, V, M = data.num_topics, data.num_words, data.num_targets
+    beta = pyro.param("beta", data.start.topics(V), constraints.simplex)
+    omega = pyro.param("omega", data.start.even(K, M), constraints.simplex)
+    pi = pyro.param("pi", data.start.even(K), constraints.simplex)
+
+    with data.plate("cited_words") as cited:  # for each word i of the cited documents
+        z = pyro.sample("z_cited", TableCategorical(pi))
+        pyro.sample("cited_document", TableCategorical(omega, z), obs=cited.doc)
+        pyro.sample("cited_word", TableCategorical(beta, z), obs=cited.value)
+
+    with data.plate("documents"):  # for each citing document d
+        theta = pyro.sample("theta", dist.Dirichlet(data.alpha))
+
+    with data.plate("words") as words:  # for each position n
+        z = pyro.sample("z", TableCategorical(theta, words.doc))
+        pyro.sample("word", TableCategorical(beta, z), obs=words.value)
+
+    with data.plate("links") as links:  # for each citation position l
+        z = pyro.sample("z_link", TableCategorical(theta, links.doc))
+        pyro.sample("target", TableCategorical(omega, z), obs=links.value)
