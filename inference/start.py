@@ -9,6 +9,9 @@ from torch import Tensor
 from citetopics.inference.observed import Observed
 
 Initial = Callable[[], Tensor]
+#: Random topics differ from uniform by this much. Little noise lets the data separate them, which
+#: finds higher bounds than starting far apart.
+NOISE = 0.1
 
 
 class Start:
@@ -44,4 +47,3 @@ class Start:
         return lambda: data.alpha + data.lengths.clamp_min(1.0)[:, None] / data.num_topics
 
 
-NOISE = 1.0

@@ -1,6 +1,7 @@
 """Stochastic variational inference: `pyro.infer.SVI` on the model and guide as they stand."""
 
 from collections.abc import Callable
+from typing import Any
 
 import pyro
 import torch
@@ -69,8 +70,8 @@ class Stochastic(Stepper):
             if data.layout.num_context and program.local.get(name) == "documents":
                 _pin(name, data.layout.num_context)
 
-        self.batch_rows, self.given = Parameters({}, hide=False), Parameters({})
-        model, guide = (self.batch_rows(self.given(f)) for f in (self._model, program.guide))
+        self.learned, self.given = Parameters({}, hide=False), Parameters({})
+        model, guide = (self.learned(self.given(f)) for f in (self._model, program.guide))
         if estimator == "exact":
             loss = ExactELBO()
             loss._verified.append((model, guide))  # The program has verified what these wrap.
@@ -100,16 +101,27 @@ class Stochastic(Stepper):
             data = self.batches[number][0]
             if self.program.samples_pairs:
                 data = data.sample_pairs(ABSENT_PAIRS * data.num_documents // len(self.batches) + 1)
-            self.batch_rows.values = {name: store[f"{name}[{number}]"] for name in self.dealt}
+            names = self.program.declared.keys() - self.frozen
+            self.learned.values = {name: self._read(name, number) for name in names}
             given = {name: store[name].detach() for name in self.frozen}
             if self.hybrid:
                 with torch.no_grad():
-                    current = self._undealt() | dict(self.batch_rows.values)
+                    current = given | dict(self.learned.values)
                     current = self.hybrid.on(data).apply(self.solved, current)
                 given |= {name: current[name] for name in self.solved}
             self.given.values = given
             with pyro.validation_enabled(False):
                 self.svi.step(data)
+
+    def _read(self, name: str, batch: int) -> torch.Tensor:
+        """What `pyro.param` would return, once a step and with a quicker softmax for the tables."""
+        store, key = pyro.get_param_store(), f"{name}[{batch}]" if name in self.dealt else name
+        if not self.program.declared[name].is_table:
+            return store[key]
+        raw = store._params[key]
+        value = _Softmax.apply(raw)
+        value.unconstrained = lambda: raw
+        return value
 
     def refine(self) -> bool:
         self.decays, self.learning_rate = self.decays + 1, self.learning_rate * DECAY
@@ -145,3 +157,19 @@ def _pin(name: str, context: int) -> None:
         return torch.cat([gradient[:-context], torch.zeros_like(gradient[-context:])])
 
     pyro.get_param_store()[name].unconstrained().register_hook(without_context)
+
+
+class _Softmax(torch.autograd.Function):
+    """Torch's own is several times slower on rows as short as K."""
+
+    @staticmethod
+    def forward(context: Any, raw: torch.Tensor) -> torch.Tensor:
+        value = (raw - raw.amax(-1, keepdim=True)).exp_()
+        context.save_for_backward(value.mul_(1 / value.sum(-1, keepdim=True)))
+        return value
+
+    @staticmethod
+    def backward(context: Any, gradient: torch.Tensor) -> torch.Tensor:
+        (value,) = context.saved_tensors
+        weighted = gradient * value
+        return weighted.addcmul_(value, weighted.sum(-1, keepdim=True), value=-1)

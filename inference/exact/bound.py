@@ -98,5 +98,42 @@ class Bound:
         return weighted.expand(torch.broadcast_shapes(weighted.shape, site.plate_shape))
 
     def total(self, keys: Iterable[Term] | None = None) -> Tensor:
-        terms = [self.term(key).sum() for key in (self.sites if keys is None else keys)]
-        return sum(terms, torch.zeros((), dtype=torch.float64))
+        """The sum of these terms, or of all.
+
+        Most vary with one enumerated site alone. Their tables are added first, and meet that
+        site's probabilities in a single dot product.
+        """
+        keys, total = list(self.sites if keys is None else keys), torch.zeros((), dtype=torch.float64)
+        tables: dict[str, list[Tensor]] = {}
+        for key in keys:
+            if found := self._as_table(key):
+                tables.setdefault(found[0], []).append(found[1])
+            else:
+                total = total + self.term(key).sum()
+        for name, parts in tables.items():
+            site = self.sites["guide", name]
+            weighted = site.weight[..., None] * site.value.probabilities
+            total = total + sum(parts[1:], parts[0]).reshape(-1) @ weighted.reshape(-1)
+        # A weight of 0 met a log of 0, which only the careful sums handle.
+        return total if not total.isnan() else sum(self.term(key).sum() for key in keys)  # type: ignore[return-value]
+
+    def _as_table(self, key: Term) -> tuple[str, Tensor] | None:
+        """The one enumerated site that a term varies with, and its table shaped as that site's q."""
+        site = self.sites[key]
+        if key[0] == "guide" and isinstance(site.value, Enumerated):
+            return site.name, expectations.surprisal(site.value.probabilities)
+        if key[0] == "guide" or not isinstance(site.as_written, TableCategorical):
+            return None
+        drawn = site.value.value if isinstance(site.value, Enumerated) else site.value
+        shape = torch.broadcast_shapes(site.as_written.batch_shape, drawn.shape)
+        for name, value in self.latents.items():
+            guide = self.sites["guide", name]
+            if (
+                isinstance(value, Enumerated)
+                and guide.plates == site.plates
+                and len(guide.plates) == 1
+                and shape == (*value.value.shape[:-1], *guide.plate_shape)
+                and (site.weight == guide.weight).all()
+            ):
+                return name, expectations.log_table(site).reshape(shape[0], -1).T
+        return None

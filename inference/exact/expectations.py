@@ -39,7 +39,12 @@ def expected_log_density(site: Site, enumerated: Iterable[Enumerated]) -> Tensor
 def entropy(site: Site) -> Tensor:
     """Of a guide's enumerated site."""
     q = site.value.probabilities
-    return -(q * safe_log(q)).sum(-1)
+    return (q * surprisal(q)).sum(-1)
+
+
+def surprisal(q: Tensor) -> Tensor:
+    """-log q. Its gradient is left out: q times it is constant, so normalising q cancels it."""
+    return q.detach().clamp_min(1e-300).log2_().mul_(-math.log(2))  # log2 is the quicker.
 
 
 def log_table(site: Site) -> Tensor:

@@ -1,7 +1,6 @@
 """Run a Pyro function with chosen values for its parameters and latent sites."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +10,7 @@ from pyro.distributions.distribution import COERCIONS
 from pyro.poutine.messenger import Messenger
 from pyro.poutine.util import site_is_subsample
 from torch import Tensor
+from torch.distributions import constraints
 
 from citetopics.distributions import TableCategorical
 from citetopics.errors import CitetopicsError
@@ -61,6 +61,25 @@ class _Sites(Messenger):
         super().__init__()
         self.choose = choose
         self.sites: dict[str, Site] = {}
+        self._tables: list[Tensor] = []
+
+    def _pyro_post_param(self, msg: dict) -> None:
+        if msg["kwargs"].get("constraint") is constraints.simplex:
+            self._tables.append(msg["value"])
+
+    def as_lookup(self, kind: type, args: tuple, kwargs: dict) -> Any:
+        """Read `Categorical(theta[d])` as the lookup that it is, and do not renormalise a table."""
+        probs = args[0] if args else kwargs.get("probs")
+        known = isinstance(probs, Draw) or any(probs is table for table in self._tables)
+        return TableCategorical(probs) if kind is dist.Categorical and known else None  # type: ignore[arg-type]
+
+    def __enter__(self) -> "_Sites":
+        COERCIONS.append(self.as_lookup)
+        return super().__enter__()
+
+    def __exit__(self, *exception: Any) -> None:
+        COERCIONS.remove(self.as_lookup)
+        super().__exit__(*exception)
 
     def _pyro_sample(self, msg: dict) -> None:
         if site_is_subsample(msg) or msg["infer"].get("_deterministic"):
@@ -80,7 +99,7 @@ class _Sites(Messenger):
 
 def trace(program: Callable, arguments: tuple, choose: Callable[[Site], Latent]) -> dict[str, Site]:
     """The sites of one run, in which `choose` gives each latent site its value."""
-    with _lookups(), _Sites(choose) as recorded:
+    with _Sites(choose) as recorded:
         try:
             program(*arguments)
         except Exception as error:
@@ -109,20 +128,3 @@ def replay(program: Callable, arguments: tuple, latents: Mapping[str, Latent]) -
 
 def values_of(sites: Mapping[str, Site]) -> dict[str, Latent]:
     return {name: site.value for name, site in sites.items() if not site.observed}
-
-
-@contextmanager
-def _lookups() -> Iterator[None]:
-    """Read `Categorical(theta[d])` as the table lookup that it is."""
-
-    def coerce(kind: type, args: tuple, kwargs: dict) -> Any:
-        probs = args[0] if args else kwargs.get("probs")
-        if kind is dist.Categorical and isinstance(probs, Draw):
-            return TableCategorical(probs)  # type: ignore[arg-type]
-        return None
-
-    COERCIONS.append(coerce)
-    try:
-        yield
-    finally:
-        COERCIONS.remove(coerce)
