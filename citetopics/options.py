@@ -20,7 +20,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     },
     "svi": {
         "max_iterations": 2000,
-        "tolerance": 2e-4,
+        "tolerance": 1e-4,
         "estimator": None,
         "hybrid": False,
         "learning_rate": 0.1,

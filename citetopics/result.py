@@ -69,6 +69,9 @@ class Fit:
             {name: posterior.values[name].detach().cpu().contiguous().numpy() for name in names}
             for names in posterior.kept()
         )
+        settings = settings | {"links": posterior.link_kind()}
+        if settings["links"] == "pairs":
+            settings["link_density"] = posterior.data.pairs.density
         fit = Fit(
             model,
             params | posterior.shared_means(),
@@ -77,7 +80,7 @@ class Fit:
             run.error,
             run.converged,
             run.interrupted,
-            {"model": model.name} | model._settings() | settings | {"links": posterior.link_kind()},
+            {"model": model.name} | model._settings() | settings,
             model._departures() + departures,
             notes,
             training,

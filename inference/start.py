@@ -45,5 +45,3 @@ class Start:
         """Each document's words spread evenly over the topics. (D, K)."""
         data = self._data
         return lambda: data.alpha + data.lengths.clamp_min(1.0)[:, None] / data.num_topics
-
-

@@ -19,6 +19,9 @@ from citetopics.inference.updates import Updates
 
 ESTIMATORS = ("exact", "stock", "sampled")
 BETAS = (0.9, 0.99)
+#: On the full batch, point-estimated tables learn this much faster than the rest. If they lag, phi
+#: commits to topics that are still noise, and the fit ends about 0.5% lower.
+TABLE_RATE = 5.0
 #: Whenever progress stops, the learning rate falls by this factor, so many times in all.
 DECAY, DECAYS = 0.3, 2
 #: Absent pairs that a pass samples, for each document.
@@ -83,10 +86,13 @@ class Stochastic(Stepper):
         else:
             guide = poutine.infer_config(guide, lambda _: {"enumerate": None})
             loss = TraceGraph_ELBO()
-        self.optimiser = pyro.optim.Adam(
-            lambda _: {"lr": self.learning_rate, "betas": BETAS, "fused": True}
-        )
+        self.optimiser = pyro.optim.Adam(self._adam_settings)
         self.svi = SVI(model, guide, self.optimiser, loss)
+
+    def _adam_settings(self, name: str) -> dict[str, Any]:
+        table = name in self.program.point_estimates and self.program.declared[name].is_table
+        factor = TABLE_RATE if table and len(self.batches) == 1 else 1.0
+        return {"lr": self.learning_rate * factor, "betas": BETAS, "fused": True}
 
     def _model(self, data: Data) -> None:
         """The model and the priors on its point estimates, which is the objective."""
@@ -126,7 +132,7 @@ class Stochastic(Stepper):
     def refine(self) -> bool:
         self.decays, self.learning_rate = self.decays + 1, self.learning_rate * DECAY
         for optimiser in self.optimiser.optim_objs.values():
-            optimiser.param_groups[0]["lr"] = self.learning_rate
+            optimiser.param_groups[0]["lr"] *= DECAY
         return self.decays <= DECAYS
 
     def score(self) -> Score:

@@ -103,7 +103,10 @@ class Bound:
         Most vary with one enumerated site alone. Their tables are added first, and meet that
         site's probabilities in a single dot product.
         """
-        keys, total = list(self.sites if keys is None else keys), torch.zeros((), dtype=torch.float64)
+        keys, total = (
+            list(self.sites if keys is None else keys),
+            torch.zeros((), dtype=torch.float64),
+        )
         tables: dict[str, list[Tensor]] = {}
         for key in keys:
             if found := self._as_table(key):

@@ -1,0 +1,83 @@
+"""Similar documents, by the expected Hellinger distance between their topic proportions."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from citetopics.corpus.corpus import Corpus
+from citetopics.errors import CitetopicsError, whole_number
+from citetopics.inference.isolation import isolated
+from citetopics.result import Fit
+
+_CELLS = 2**22
+
+
+def similar_documents(
+    fit: Fit, documents: str | Iterable[str] | Corpus | None = None, number: int = 10
+) -> pd.DataFrame:
+    """The training documents nearest to each of some others, never itself or its copy.
+
+    The distance is E[sum_k (sqrt(theta_ik) - sqrt(theta_jk))^2], which is
+    2 - 2 sum_k E[sqrt(theta_ik)] E[sqrt(theta_jk)].
+
+    Args:
+        documents: ids of training documents, or a corpus of new ones. By default, all in training.
+
+    Returns:
+        id, rank, neighbour (an id), title and distance.
+    """
+    training = fit._training
+    roots = fit._by_document(fit._theta.mean_root(), np.sqrt(fit._points))
+    if isinstance(documents, Corpus):
+        with isolated():
+            queries = (
+                fit._infer(documents, warns=True).theta().take(slice(len(documents))).mean_root()
+            )
+        ids, rows = documents.ids, training.copies(documents, training.matched_counts(documents))
+    else:
+        chosen = (
+            fit.ids
+            if documents is None
+            else [documents]
+            if isinstance(documents, str)
+            else documents
+        )
+        ids = [str(name) for name in chosen]
+        rows = pd.Index(fit.ids).get_indexer(ids)
+        if (rows < 0).any():
+            raise CitetopicsError(f"the fit has no document {ids[rows.argmin()]!r}")
+        queries = roots[rows]
+    originals = training._original_numbers
+    own = np.where(rows >= 0, originals[rows], -1)
+    nearest, distances = nearest_rows(
+        queries, roots, own, originals, whole_number("number", number)
+    )
+    query, rank = np.isfinite(distances).nonzero()
+    found = nearest[query, rank]
+    return pd.DataFrame(
+        {
+            "id": [ids[row] for row in query],
+            "rank": rank + 1,
+            "neighbour": [fit.ids[row] for row in found],
+            "title": [(fit.titles or fit.ids)[row] for row in found],
+            "distance": distances[query, rank],
+        }
+    )
+
+
+def nearest_rows(
+    queries: np.ndarray, roots: np.ndarray, own: np.ndarray, originals: np.ndarray, number: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """A block of queries at a time, so that no documents x documents matrix is ever held."""
+    number, size = min(number, len(roots)), max(1, _CELLS // len(roots))
+    nearest, distances = np.empty((len(queries), number), int), np.empty((len(queries), number))
+    for start in range(0, len(queries), size):
+        rows = slice(start, start + size)
+        block = 2 - 2 * queries[rows] @ roots.T
+        block[own[rows, None] == originals] = np.inf
+        best = np.sort(block.argpartition(number - 1, axis=1)[:, :number])
+        order = np.take_along_axis(block, best, 1).argsort(axis=1, kind="stable")
+        nearest[rows] = np.take_along_axis(best, order, 1)
+        distances[rows] = np.take_along_axis(block, nearest[rows], 1).clip(0)
+    return nearest, distances
