@@ -2,7 +2,8 @@
 
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from citetopics.catalogue.built_in import BuiltIn
 from citetopics.corpus.corpus import Corpus
 from citetopics.errors import CitetopicsError, warn, whole_number
 from citetopics.evaluation.completion import completion_terms
+from citetopics.evaluation.stability import stability
 from citetopics.inference.ascent import Ascent, PaperAscent
 from citetopics.inference.compiled.batch import CompiledAscent
 from citetopics.inference.compiled.engine import Engine
@@ -42,6 +44,7 @@ def fit(
     seed: int = 0,
     preset: str | None = None,
     start: Fit | Mapping[str, Any] | None = None,
+    starts: int = 1,
     max_iterations: int | None = None,
     tolerance: float | None = None,
     schedule: str | None = None,
@@ -67,6 +70,8 @@ def fit(
         preset: "paper" for the printed updates in the printed order, section 4.3's stopping rules,
             a random start, no priors on point estimates and plain torch.
         start: parameters by name, or an earlier fit, to start from instead.
+        starts: fit from so many seeds in turn and keep the highest objective. `topic_weights`
+            then tells how stable each topic is.
         max_iterations: the most passes over the corpus.
         tolerance: stop when the objective's relative gain falls below this; 0 never stops early.
         schedule: "sweep", with `inner_sweeps` of the E-step for each M-step, or "paper".
@@ -109,12 +114,41 @@ def fit(
     threads = None if threads is None else whole_number("threads", threads)
     with limited(threads), isolated(options.seed), pyro.get_param_store().scope():
         model = _chosen(model, corpus, options, shown)
-        result = _run(model, corpus, options, start, shown, started)
-    if result.interrupted:
-        warn(
-            f"interrupted after {result.history.iteration.iloc[-1]} iterations: this is the fit so far"
+        result = _best_of(
+            whole_number("starts", starts),
+            lambda number: _run(
+                model,
+                corpus,
+                replace(options, seed=options.seed + number),
+                start,
+                shown,
+                time.perf_counter() if number else started,
+            ),
         )
+    if result.interrupted:
+        done = result.history.iteration.iloc[-1]
+        warn(f"interrupted: this is the fit so far, after {done} iterations")
     return result
+
+
+def _best_of(starts: int, run: Callable[[int], Fit]) -> Fit:
+    best = latest = run(0)
+    topics = []
+    for number in range(1, starts):
+        if latest.interrupted:
+            break
+        latest = run(number)
+        better = latest.history.objective.iloc[-1] > best.history.objective.iloc[-1]
+        best, other = (latest, best) if better else (best, latest)
+        if "beta" in other.params and not other.interrupted:
+            topics.append(other.params["beta"])
+    best.interrupted = latest.interrupted
+    if starts > 1:
+        best.settings["starts"] = starts
+        best.departures.append(f"the best of {starts} starts")
+    if topics:
+        best.settings["stability"] = stability(best.params["beta"], topics).tolist()
+    return best
 
 
 def _run(

@@ -40,6 +40,8 @@ class Model:
             is not impossible. 0.01 by default, and 0 under `preset="paper"`.
         cited_text: as in Link-PLSA-LDA, only citing documents have a theta, and the text of those
             that can be cited arrives in the plate "cited_words".
+        by_token: give each token its own element of a plate, where otherwise the repeats of a
+            word in a document share one. A model that reads draws across elements needs it.
         hold: parameters that keep their initial values until the topics have separated.
         name: what outputs call the model; by default, the function's name.
     """
@@ -57,6 +59,7 @@ class Model:
         estimate_alpha: bool = False,
         pseudo_count: float | None = None,
         cited_text: bool = False,
+        by_token: bool = False,
         hold: Iterable[str] = (),
         name: str | None = None,
     ) -> None:
@@ -71,7 +74,7 @@ class Model:
             pseudo_count = positive_number("pseudo_count", pseudo_count, or_zero=True)
         self._chosen_pseudo_count = pseudo_count
         self._hold = frozenset([hold] if isinstance(hold, str) else hold)
-        self._paper = False
+        self._by_token, self._paper = bool(by_token), False
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r}, num_topics={self.num_topics})"
@@ -96,7 +99,8 @@ class Model:
 
     def prepare(self, corpus: Corpus, seed: int = 0, *, device: str = "cpu") -> Data:
         """The tensors that `model` and `guide` take. The seed sets their initial parameters."""
-        return self._prepare(corpus, seed, device)[0]
+        data = self._prepare(corpus, seed, device)[0]
+        return data._by_token() if self._by_token else data
 
     def init(self, corpus: Corpus, seed: int = 0, *, preset: str | None = None) -> State:
         """The start that `fit` would take, for applying one update at a time."""
@@ -164,7 +168,8 @@ class Model:
 
     @property
     def _held(self) -> frozenset[str]:
-        return self._hold
+        # While the topics are alike every theta looks even, and alpha would grow without end.
+        return self._hold | {"alpha"} if self.estimate_alpha else self._hold
 
     @property
     def _fixed(self) -> frozenset[str]:
@@ -194,6 +199,7 @@ class Model:
         return Data(layout, self.num_topics, self.alpha, seed, device), training
 
     def _program(self, data: Data) -> Program:
+        data = data._by_token() if self._by_token else data
         return Program(self.model, self.guide, self._log_prior, data)
 
     def _check(self, program: Program) -> None:
@@ -223,7 +229,9 @@ class Model:
     def _start(self, program: Program, given: Values) -> Values:
         if unknown := self._hold - program.declared.keys():
             raise CitetopicsError(f"hold names {min(unknown)!r}, which is not a parameter")
-        return program.start() | checked_start(given, program.start())
+        values = program.start() | checked_start(given, program.start())
+        self._posterior(program, values).theta()  # Without one, fail now and not after the fit.
+        return values
 
     def _posterior(self, program: Program, values: Values) -> Posterior:
         return PyroPosterior(program, values)

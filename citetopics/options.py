@@ -1,4 +1,4 @@
-"""The options of `fit`: their defaults, which method each belongs to, and what to call the result."""
+"""The options of `fit`: their defaults, the methods that take them, and the result's label."""
 
 from dataclasses import asdict, dataclass
 from typing import Any

@@ -30,7 +30,7 @@ class Fit:
 
     Attributes:
         model: None if the fit is of a user's model that was not passed to `load`.
-        params: the point estimates: `beta` (topics x words), `omega` (topics x `targets`) and so on.
+        params: point estimates: `beta` (topics x words), `omega` (topics x `targets`) and so on.
             A latent site outside the corpus's plates appears here as its posterior mean.
         posterior: the variational parameters, with a row for each of `posterior_ids`.
         history: iteration, seconds, elbo and objective.
@@ -186,11 +186,14 @@ class Fit:
 
     def topic_weights(self) -> pd.DataFrame:
         """`weight` is each topic's share of the corpus's words. Link-PLSA-LDA adds `pi`, its share
-        of the cited documents' words, which table 5 shows."""
+        of the cited documents' words, which table 5 shows. A fit from several starts adds
+        `stability`, the mean probability that a topic shares with its match in the others."""
         weights = self._training.lengths @ self.proportions.to_numpy()
         columns = {"weight": weights / weights.sum()}
-        if np.shape(self.params.get("pi")) == weights.shape:
+        if "pi" in self.params and self.params["pi"].shape == weights.shape:
             columns["pi"] = self.params["pi"]
+        if "stability" in self.settings:
+            columns["stability"] = self.settings["stability"]
         return pd.DataFrame(columns).rename_axis("topic")
 
     def infer(self, new: Corpus) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""The saved fit. docs/saved-files.md describes the format; every released version must still open."""
+"""The saved fit, as docs/saved-files.md describes it. Every released version must still open."""
 
 import datetime
 import os

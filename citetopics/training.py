@@ -68,7 +68,7 @@ class Training:
         )
 
     def new_layout(self, new: Corpus, *, text_only: bool, context: bool) -> Layout:
-        """With `context`, the targets follow the new documents, for models that read their theta."""
+        """With `context`, the targets follow the new documents, so a model can read their theta."""
         counts = self.matched_counts(new)
         context_rows = self.targets if context else self.targets[:0]
         size, extra = len(new), len(context_rows)

@@ -102,6 +102,8 @@ def climb(
     )
     with bar, _deferred_interrupt() as interrupt:
         while iteration < plan.max_iterations and not (run.converged or run.interrupted):
+            if run.holding and iteration >= plan.hold_limit:
+                run.holding, run.phase_start = False, len(run.history) - 1
             iteration += 1
             stepper.frozen = plan.fixed | plan.held if run.holding else plan.fixed
             stepper.step(iteration)
@@ -147,7 +149,7 @@ def _decide(run: Run, stepper: Stepper, plan: Plan) -> None:
     recent = [row[3] for row in run.history[max(run.phase_start, len(run.history) - 3) :]]
     patient = len(run.history) - run.phase_start > stepper.patience
     if run.holding:
-        if run.history[-1][0] >= plan.hold_limit or (patient and stalled(recent, SEPARATED)):
+        if patient and stalled(recent, SEPARATED):
             run.holding, run.phase_start = False, len(run.history) - 1
     elif patient and plan.tolerance > 0 and stalled(recent, plan.tolerance):
         run.converged, run.phase_start = not stepper.refine(), len(run.history) - 1

@@ -27,7 +27,7 @@ class Updates(ABC):
 
     @abstractmethod
     def terms(self, values: Values) -> dict[str, Tensor]:
-        """The bound in parts that sum to it: `prior`, `text` and `links` by document, and others."""
+        """The parts of the bound: `prior`, `text` and `links` by document, and any others."""
 
     @abstractmethod
     def log_prior(self, values: Values) -> Tensor:

@@ -164,7 +164,8 @@ class BuiltIn(Model):
     def _settle(self, data: Data, updates: HandWritten, values: Values) -> Values:
         """Iterate the new documents' own updates until each converges."""
         if self._paper:
-            return updates.converge(self._with_assignments(data, values, at_random=True))
+            names = [name for name, _ in updates.assignments]
+            return updates.converge(updates.apply(names, values))
         names = ("beta", "omega", "alpha", "gamma", "lambda", "nu2", "mu", "sigma")
         engine = Engine(
             data,

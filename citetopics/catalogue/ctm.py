@@ -95,7 +95,7 @@ class CTM(BuiltIn):
     def _candidates(self) -> list["CTM"]:
         if self.shrinkage != "auto":
             return []
-        others = {"mu": self.mu, "sigma": self.sigma, "fix": self.fix}
+        others: dict[str, Any] = {"mu": self.mu, "sigma": self.sigma, "fix": self.fix}
         return [
             CTM(self.num_topics, shrinkage=share, pseudo_count=self._chosen_pseudo_count, **others)
             for share in SHRINKAGES

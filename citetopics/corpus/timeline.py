@@ -23,5 +23,5 @@ def dates_as_numbers(metadata: pd.DataFrame) -> np.ndarray:
             f"the metadata column {column.name!r} holds {column[unread].iloc[0]!r}: "
             "give years, or dates such as 2008-08-24"
         )
-    days = moments.dt.dayofyear - 1 + (moments - moments.dt.normalize()) / pd.Timedelta(days=1)
+    days = moments.dt.day_of_year - 1 + (moments - moments.dt.normalize()) / pd.Timedelta(days=1)
     return (moments.dt.year + days / 366).to_numpy(dtype=np.float64, na_value=np.nan)

@@ -66,6 +66,6 @@ def _named(fits: Iterable[Fit]) -> dict[str, Fit]:
     listed = list(fits) if isinstance(fits, Iterable) else [None]
     if not all(isinstance(fit, Fit) for fit in listed):
         raise CitetopicsError("compare takes a list of fits, or a dictionary of them by name")
-    names = [fit.settings["model"] for fit in listed]  # type: ignore[union-attr]
+    names = [fit.settings["model"] for fit in listed]
     unique = [n if names.count(n) == 1 else f"{n} #{i + 1}" for i, n in enumerate(names)]
-    return dict(zip(unique, listed, strict=True))  # type: ignore[arg-type]
+    return dict(zip(unique, listed, strict=True))

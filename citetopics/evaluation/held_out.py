@@ -66,7 +66,7 @@ def evaluate(
 
 
 def summarise(documents: pd.DataFrame) -> dict[str, float]:
-    summary = {"documents": len(documents)}
+    summary: dict[str, float] = {"documents": len(documents)}
     for name, column in documents.drop(columns="has_copy").items():
         if name in MEASURES:
             summary[name] = column.mean()
@@ -92,7 +92,7 @@ def _bounds(fit: Fit, test: Corpus) -> dict[str, np.ndarray]:
         for name, term in terms.items()
         if name not in ("shared", "cited_text") and not (unlinked and name == "links")
     }
-    return {"bound": sum(parts.values())} | parts  # type: ignore[dict-item]
+    return {"bound": np.sum(list(parts.values()), axis=0)} | parts
 
 
 def _links(fit: Fit, test: Corpus) -> dict[str, np.ndarray]:

@@ -29,7 +29,7 @@ class Documents(ABC):
         scored: bool = True,
         collect: bool = True,
     ) -> float:
-        """The E-step of these documents. Returns their share of the bound, without `prior_bound`."""
+        """These documents' E-step. Returns their share of the bound, without `prior_bound`."""
         first, rows = self.tables[0], self.data.layout.rows[documents]
         factors = [table.factor(rows) for table in self.tables]
         weights = aligned_zeros(len(rows), first.width, first.dtype)

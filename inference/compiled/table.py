@@ -1,6 +1,8 @@
 """A probability table in the kernels' layout, with the matrix of observations that it explains."""
 
+from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -74,7 +76,7 @@ class Table:
 
     def totals(self) -> np.ndarray:
         """Each topic's sum of the counts."""
-        return sum(self._by_rows(lambda rows: tables.column_sums(self.counts[rows])))
+        return np.sum(self._by_rows(lambda rows: tables.column_sums(self.counts[rows])), axis=0)
 
     def scale(self, totals: np.ndarray, pseudo_count: float) -> np.ndarray:
         normaliser = totals[: self.num_topics] + pseudo_count * self.size
@@ -122,6 +124,6 @@ class Table:
             table /= table.sum(1, keepdims=True)
         return torch.from_numpy(table)
 
-    def _by_rows(self, job):  # type: ignore[no-untyped-def]
+    def _by_rows(self, job: Callable[[slice], Any]) -> list:
         cuts = self.workers.even(self.size)
         return self.workers.each(lambda low, high: job(slice(low, high)), cuts, self.values.size)

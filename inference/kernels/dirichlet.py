@@ -59,9 +59,9 @@ def visit(
                 break
             moved = 0.0
             for k in range(width):
-                updated = base[k] + np.float64(weight[k]) * sums[k]
-                moved += abs(updated - current[k])
-                current[k] = updated
+                moved += abs(base[k] + np.float64(weight[k]) * sums[k] - current[k])
+            for k in range(width):
+                current[k] = base[k] + np.float64(weight[k]) * sums[k]
             if moved < tolerance:
                 break
         for k in range(size):

@@ -29,11 +29,10 @@ def _log_zeta(lam: Array, nu2: Array, size: int, p: Array) -> float:
     top = lam[0] + nu2[0] / 2
     for k in range(1, size):
         top = max(top, lam[k] + nu2[k] / 2)
-    mass = 0.0
     for k in range(len(p)):
         shifted = lam[k] + nu2[k] / 2 - top if k < size else 0.0
         p[k] = special.exp(shifted if shifted > -600.0 else -600.0) * (k < size)
-        mass += p[k]
+    mass = p.sum()
     for k in range(len(p)):
         p[k] *= 1 / mass
     return top + special.log(mass)
@@ -106,6 +105,7 @@ def _ascend(
         t, gain = 0.5**halving, 0.0
         for k in range(width):
             trial[k] = nu2[k] * special.exp(t * step[k])
+        for k in range(width):
             gain += (t * step[k] - pull[k] * (trial[k] - nu2[k])) / 2
         if gain - length * (_log_zeta(lam, trial, size, trial_p) - log_zeta) >= -rounding:
             for k in range(width):

@@ -48,13 +48,11 @@ def visit(
                 weight[k] = pi[k] * omega[d, k] * (1 / mass)
                 sums[k] = 0.0
             accumulate(words[0], row, words[1], weight, ratios, sums)
-            length = 0.0
             for k in range(width):
                 topic_counts[j, k] = weight[k] * sums[k]
-                length += topic_counts[j, k]
         if sweeps:
             for k in range(width):
                 omega_counts[d, k] += topic_counts[j, k]
         if scored:
-            bound += log_normalisers(words[0], row, ratios) + length * np.log(mass)
+            bound += log_normalisers(words[0], row, ratios) + topic_counts[j].sum() * np.log(mass)
     return bound

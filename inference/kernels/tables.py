@@ -28,7 +28,9 @@ def maximise(table: Array, counts: Array, pseudo_count: float, scale: Array, flo
             new = (counts[v, k] + pseudo_count) * scale[k]
             new = new if new > floor else floor
             gain += counts[v, k] * special.log(new / (table[v, k] if scale[k] > 0 else floor))
-            table[v, k] = new if scale[k] > 0 else 0.0
+        for k in range(table.shape[1]):
+            new = (counts[v, k] + pseudo_count) * scale[k]
+            table[v, k] = (new if new > floor else floor) if scale[k] > 0 else 0.0
             counts[v, k] = 0.0
     return gain
 

@@ -1,0 +1,12 @@
+import pyro
+import pytest
+import torch
+
+# The tensors here are small, and tests may run side by side.
+torch.set_num_threads(1)
+
+
+@pytest.fixture(autouse=True)
+def own_param_store():
+    with pyro.get_param_store().scope():
+        yield
