@@ -1,6 +1,7 @@
 """Ways to look into a fit."""
 
 from citetopics.explore.graphs import citation_graph, lasso_graph
+from citetopics.explore.plots import plot_convergence
 from citetopics.explore.similarity import similar_documents
 
-__all__ = ["citation_graph", "lasso_graph", "similar_documents"]
+__all__ = ["citation_graph", "lasso_graph", "plot_convergence", "similar_documents"]

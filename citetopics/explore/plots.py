@@ -1,0 +1,68 @@
+"""Plots of fits. Each takes the axes to draw on, or makes them, and returns them."""
+
+from collections.abc import Iterable, Mapping
+from itertools import cycle
+from typing import TYPE_CHECKING
+
+from citetopics.errors import CitetopicsError
+from citetopics.result import Fit
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+#: Okabe and Ito's colour-blind-safe palette, less the yellow that is faint on white.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_DASHES = ("-", "--", "-.", ":")
+
+
+def plot_convergence(
+    fits: Fit | Iterable[Fit] | Mapping[str, Fit], ax: "Axes | None" = None
+) -> "Axes":
+    """The training bound against seconds, on a log scale, with a dot where each fit ended.
+
+    A line is named by its method, after its key in a dictionary or, if the models differ, after
+    its model.
+    """
+    named = _named(fits)
+    if ax is None:
+        from matplotlib import pyplot
+
+        _, ax = pyplot.subplots(layout="constrained")
+    lines = []
+    for (name, fit), colour, dashes in zip(named, cycle(_COLOURS), cycle(_DASHES)):
+        lines += ax.plot(
+            fit.history.seconds.to_numpy(),
+            fit.history.elbo.to_numpy(),
+            color=colour,
+            linestyle=dashes,
+            marker="o",
+            markevery=[len(fit.history) - 1],
+            label=name.replace("$", r"\$"),
+        )
+    ax.set(xscale="log", xlabel="seconds", ylabel="training bound (nats)")
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.yaxis.set_major_formatter("{x:,.10g}")
+    ax.grid(alpha=0.25)
+    # The names go in afterwards, because a legend drops any that starts with an underscore.
+    legend = ax.legend(lines, ["line"] * len(lines), loc="best", fontsize="small", handlelength=3)
+    for text, (name, _) in zip(legend.get_texts(), named, strict=True):
+        text.set(text=name, parse_math=False)
+    return ax
+
+
+def _named(fits: Fit | Iterable[Fit] | Mapping[str, Fit]) -> list[tuple[str, Fit]]:
+    given = fits.values() if isinstance(fits, Mapping) else fits
+    listed = list(given) if isinstance(given, Iterable) else [given]
+    if not listed or not all(isinstance(fit, Fit) for fit in listed):
+        raise CitetopicsError(
+            "plot_convergence takes a fit, a list of fits or a dictionary of them"
+        )
+    names = [fit.settings["model"] for fit in listed]
+    if isinstance(fits, Mapping):
+        names = list(fits)
+    elif len(set(names)) == 1:
+        names = [fit.label for fit in listed]
+    return [
+        (name if name == fit.label else f"{name}: {fit.label}", fit)
+        for name, fit in zip(names, listed, strict=True)
+    ]
