@@ -1,0 +1,81 @@
+"""The files that commands write: checked before the work, and written whole or not at all."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import citetopics as ct
+from citetopics.cli.terminal import note
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FIT_SUFFIX = ".safetensors"
+PLOT = "convergence.png"
+
+
+def check_file(path: Path, inputs: Iterable[str | None] = ()) -> None:
+    """Refuse now what could not be written after an hour's fit, or should not be."""
+    try:
+        if path.exists():
+            if not path.is_file():
+                raise OSError("it is a folder" if path.is_dir() else "it is not an ordinary file")
+            if any(name and os.path.exists(name) and path.samefile(name) for name in inputs):
+                raise OSError("this command reads it")
+            if not os.access(path, os.W_OK):
+                raise OSError("it is read-only")
+        if not path.resolve().parent.is_dir():
+            raise OSError(f"there is no folder {path.parent}")
+        tempfile.TemporaryFile(dir=path.resolve().parent).close()
+    except OSError as error:
+        raise ct.CitetopicsError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def check_folder(folder: Path, names: Iterable[str], inputs: Sequence[str | None] = ()) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise ct.CitetopicsError(f"cannot make the folder {folder}: {error.strerror}") from error
+    for name in names:
+        check_file(folder / name, inputs)
+
+
+def save_fit(fit: "ct.Fit", path: Path) -> None:
+    """`ct.fit` absorbs Ctrl-C to return the fit so far. Once that is saved, the command stops."""
+    fit.save(path)
+    note(f"wrote {path}")
+    if fit.interrupted:
+        raise KeyboardInterrupt
+
+
+def save_table(table: "pd.DataFrame", path: Path) -> None:
+    from citetopics.container import replacing
+
+    safe = table.map(_as_text).rename(columns=_as_text)
+    with replacing(path) as scratch:
+        # With this line ending, a lone carriage return in a cell is quoted too.
+        safe.to_csv(scratch, index=False, lineterminator="\r\n")
+    note(f"wrote {path}")
+
+
+def save_convergence(groups: Sequence[Sequence["ct.Fit"]], path: Path) -> None:
+    """A panel for each model's fits, since the bounds of different models do not compare."""
+    from matplotlib.figure import Figure  # Unlike pyplot, this never looks for a display.
+
+    from citetopics.container import replacing
+
+    figure = Figure(figsize=(7, 1 + 3.2 * len(groups)), layout="constrained")
+    for number, fits in enumerate(groups, 1):
+        ax = ct.explore.plot_convergence(fits, figure.add_subplot(len(groups), 1, number))
+        ax.set_title(f"{fits[0].settings['model']}, {fits[0].num_topics} topics", parse_math=False)
+    with replacing(path) as scratch:
+        figure.savefig(scratch, format="png", dpi=150)
+    note(f"wrote {path}")
+
+
+def _as_text(value: Any) -> Any:
+    """A spreadsheet would run these as formulas."""
+    risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if risky else value
