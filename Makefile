@@ -1,0 +1,38 @@
+# Each target makes the virtual environment and installs what it needs.
+PYTHON ?= python3
+VENV ?= .venv
+OUT ?= out/demo
+PYTEST_FLAGS ?= -n 2
+
+BIN := $(VENV)/bin
+# The tensors in tests are small, so processes help where threads only contend.
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
+
+.PHONY: demo test lint quick-experiments
+.NOTPARALLEL:
+
+demo: $(VENV)/.has-base
+	$(BIN)/citetopics demo --out "$(OUT)"
+
+test: $(VENV)/.has-dev
+	$(ONE_THREAD) $(BIN)/pytest $(PYTEST_FLAGS)
+
+lint: $(VENV)/.has-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+quick-experiments: $(VENV)/.has-peers
+	@for script in $(filter-out experiments/common.py,$(wildcard experiments/*.py)); do \
+		echo "$$script --quick"; \
+		$(ONE_THREAD) $(BIN)/python $$script --quick --fresh || exit 1; \
+	done
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+# A stamp for the package alone, and one for each extra.
+$(VENV)/.has-%: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".$(if $(filter base,$*),,[$*])"
+	touch $@
