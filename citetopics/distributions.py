@@ -34,7 +34,7 @@ class TableCategorical(TorchDistribution):
                 f"TableCategorical got {len(index)} indices for a table of shape {tuple(shape)}: "
                 "give one for each dimension but the last"
             )
-        self.table, self.num_values, self._indexed = table, shape[-1], bool(index)
+        self.table, self.num_values, self.index = table, shape[-1], index
         if not index:
             self.row = torch.arange(shape[:-1].numel(), device=table.device).reshape(shape[:-1])
         else:
@@ -49,7 +49,7 @@ class TableCategorical(TorchDistribution):
 
     @property
     def probs(self) -> Tensor:
-        if not self._indexed:
+        if not self.index:
             return self.table.expand(*self.batch_shape, -1)
         rows = self.table.reshape(-1, self.num_values).index_select(0, self.row.reshape(-1))
         return rows.view(*self.row.shape, -1).expand(*self.batch_shape, -1)
