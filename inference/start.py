@@ -35,6 +35,7 @@ class Start:
         return self.full(1.0 / max(shape[-1], 1), *shape)
 
     def full(self, value: float, *shape: int) -> Initial:
+        shape = tuple(max(size, 1) for size in shape)  # An empty plate still has one element.
         return lambda: torch.full(shape, value, dtype=torch.float64, device=self._data.device)
 
     def identity(self) -> Initial:
