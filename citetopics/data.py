@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyro
+import pyro.distributions as dist
 import torch
 from pyro import poutine
 from pyro.poutine.messenger import Messenger
@@ -45,6 +46,8 @@ class Data(Observed):
         super().__init__(layout, num_topics, alpha, seed, device)
         self._whole: dict[str, Entries] = {}
         self._chosen: dict[str, Entries] = {}
+        self._columns: dict[str, Tensor] = {}
+        self._one_token_each = False
 
     @property
     def start(self) -> Start:
@@ -58,12 +61,16 @@ class Data(Observed):
         """
         entries = self.entries(name)
         counted = entries.count > 0
+        with poutine.block():  # A traced plate could not be entered a second time.
+            plate = pyro.plate(name, len(entries), dim=-1, device=self.device)
         with ExitStack() as stack:
-            stack.enter_context(pyro.plate(name, len(entries), dim=-1, device=self.device))
+            stack.enter_context(plate)
             stack.enter_context(poutine.scale(scale=entries.count.where(counted, 1.0)))
             if not counted.all():
                 stack.enter_context(poutine.mask(mask=counted))
             stack.enter_context(_BeforeBroadcast())
+            if name == "documents" and self.layout.text_only:
+                stack.enter_context(_Unobserved())
             yield entries
 
     def entries(self, name: str) -> Entries:
@@ -77,7 +84,8 @@ class Data(Observed):
         if name in _CORPUS_PLATES:
             return getattr(self, name)
         if name not in self._whole:
-            self._whole[name] = self._all_pairs() if name == "pairs" else self._column_entries(name)
+            entries = self._all_pairs() if name == "pairs" else self._column_entries(name)
+            self._whole[name] = tokens(entries) if self._one_token_each else entries
         return self._whole[name]
 
     def categories(self, name: str) -> pd.Index:
@@ -88,10 +96,14 @@ class Data(Observed):
     def column(self, name: str) -> Tensor:
         """A metadata column as a covariate, (D,): numbers as floats with NaN where missing, and
         anything else as its place among the `categories`, or -1."""
-        column = self._frame_column(self.layout.metadata, name).iloc[self.layout.rows]
-        if pd.api.types.is_numeric_dtype(self.layout.training_metadata[name]):
-            return self.tensor(column.to_numpy(dtype=np.float64, na_value=np.nan))
-        return self.tensor(self.categories(name).get_indexer(column))
+        if name not in self._columns:
+            column = self._frame_column(self.layout.metadata, name).iloc[self.layout.rows]
+            if pd.api.types.is_numeric_dtype(self.layout.training_metadata[name]):
+                values = column.to_numpy(dtype=np.float64, na_value=np.nan)
+            else:
+                values = self.categories(name).get_indexer(column)
+            self._columns[name] = self.tensor(values)
+        return self._columns[name]
 
     def sample_pairs(self, size: int) -> "Data":
         """The same data with every link but only `size` absent pairs, weighted to be unbiased."""
@@ -102,17 +114,34 @@ class Data(Observed):
         changed._chosen = self._chosen | chosen
         return changed
 
-    def _has_plate(self, name: str) -> bool:
-        return name in (*_CORPUS_PLATES, "pairs") or name in self._whole
+    def _by_token(self) -> "Data":
+        """The same data with an element for each token, so that none shares another's draw."""
+        changed = copy.copy(self)
+        changed._built = self._built | {n: tokens(getattr(self, n)) for n in _CORPUS_PLATES[1:]}
+        changed._whole, changed._one_token_each = {}, True
+        return changed
 
-    def _first_document(self, times: int) -> "Data":
-        """A tiny corpus with the same tables, to see which parameters grow with the documents."""
+    def _miniature(self, size: int) -> "Data":
+        """A made-up corpus with the same tables, in which everything else grows with `size`."""
+        layout, rows = self.layout, np.arange(size + 1)
+
+        def first_columns(width: int) -> sparse.csr_array:
+            return sparse.csr_array(np.tile(np.arange(width) < size, (len(rows), 1)), dtype=int)
+
+        frame = layout.training_metadata
         layout = replace(
-            self.layout,
-            rows=self.layout.rows[:1].repeat(times),
-            cited_rows=self.layout.cited_rows[:1].repeat(times),
-            target_documents=self.layout.target_documents.clip(max=0),
+            layout,
+            counts=first_columns(self.num_words),
+            links=first_columns(self.num_targets),
+            rows=rows,
+            cited_rows=rows[:1],
+            target_documents=layout.target_documents.clip(max=0),
             num_context=0,
+            citing=rows >= 0,
+            citable=rows >= 0,
+            originals=rows,
+            metadata=frame.iloc[rows % len(frame)],
+            text_only=False,
         )
         return Data(layout, self.num_topics, self.alpha[0].item(), self.seed, self.device)
 
@@ -151,6 +180,21 @@ class _BeforeBroadcast(Messenger):
 
     def _pyro_sample(self, msg: dict) -> None:
         msg.setdefault("as_written", msg["fn"])
+
+
+class _Unobserved(Messenger):
+    """Where only the text is known, hide whatever else a model observes of a document."""
+
+    def _pyro_sample(self, msg: dict) -> None:
+        if msg["is_observed"] and not isinstance(msg["fn"], dist.Unit):
+            msg["stop"] = True
+
+
+def tokens(entries: Entries) -> Entries:
+    """Each element as many times as its count."""
+    rows = torch.arange(len(entries), device=entries.count.device)
+    repeated = entries.take(rows.repeat_interleave(entries.count.long()))
+    return replace(repeated, count=repeated.count.clamp_max(1.0))
 
 
 def batches(data: Data, plates: set[str], size: int) -> list[tuple[Data, dict[str, Tensor]]]:

@@ -10,10 +10,11 @@ import torch
 from torch import Tensor
 from torch import distributions as base
 
-from citetopics.errors import CitetopicsError
+from citetopics.errors import CitetopicsError, warn
 from citetopics.inference.derived import Derived
 from citetopics.inference.entries import Entries, PairEntries, Values
 from citetopics.inference.exact.expectations import unwrap
+from citetopics.inference.exact.sites import check_arguments
 from citetopics.inference.exact.tracing import Site
 from citetopics.inference.loop import Plan, finish
 from citetopics.inference.predictive import log_predictive
@@ -22,6 +23,7 @@ from citetopics.inference.svi import Stochastic
 from citetopics.theta import Theta
 
 _SWEEPS, _TOLERANCE, _SVI_STEPS = 200, 1e-9, 400
+_SAME_MODEL = "pass the model that made it"
 
 
 class Posterior(ABC):
@@ -70,17 +72,28 @@ class PyroPosterior(Posterior):
 
     @staticmethod
     def inferred(program: Program, fitted: Values, context: np.ndarray) -> "PyroPosterior":
-        """Fit the documents' own parameters. `context` is the fitted row of each context document."""
-        values = program.start()
+        """Fit the documents' own parameters. `context` is each context document's fitted row."""
+        values, restored = program.start(), set()
         for name, start in values.items():
-            if name not in program.local:
-                if name not in fitted or fitted[name].shape != start.shape:
-                    raise CitetopicsError(f"the model's parameter {name!r} is not the fit's")
+            plate, known = program.local.get(name, "shared"), name in fitted
+            if plate == "shared" and known and fitted[name].shape == start.shape:
                 values[name] = fitted[name]
-            elif program.local[name] == "documents" and len(context):
-                # A table as wide as the longest list of citations, say, is no use to other rows.
-                if fitted[name].shape[1:] == start.shape[1:]:
-                    values[name] = torch.cat([start[: -len(context)], fitted[name][context]])
+            elif plate == "shared" or (plate == "documents" and not known):
+                raise CitetopicsError(
+                    f"the model's parameter {name!r} is not the fit's: {_SAME_MODEL}"
+                )
+            # A table as wide as the longest list of citations, say, may not fit the old rows.
+            elif plate == "documents" and fitted[name].shape[1:] == start.shape[1:]:
+                values[name] = torch.cat(
+                    [start[: len(start) - len(context)], fitted[name][context]]
+                )
+                restored.add(name)
+        sites = {site.name for site in program._sites}
+        if unused := fitted.keys() - values.keys() - sites:
+            raise CitetopicsError(
+                f"the fit's parameter {min(unused)!r} is not the model's: {_SAME_MODEL}"
+            )
+        _check_as_fitted(program, values, restored)
         if program.refusal:
             shared = frozenset(values.keys() - program.local.keys())
             with pyro.get_param_store().scope():
@@ -107,29 +120,31 @@ class PyroPosterior(Posterior):
     @cached_property
     def _guide_sites(self) -> dict[str, Site]:
         sites = self.program.bound(self.values, self.program.probe, "sampled").sites
+        for key in sorted(sites):  # A long run may have left the region that was checked.
+            check_arguments(sites[key])
         return {name: site for (role, name), site in sites.items() if role == "guide"}
 
     def shared_means(self) -> dict[str, np.ndarray]:
         means = {}
         for name, site in self._guide_sites.items():
-            if site.plate not in self.program.plates and name not in self.values:
+            if not site.in_corpus and name not in self.values:
                 with suppress(NotImplementedError):
                     if site.fn.mean.isfinite().all():
                         means[name] = _array(site.fn.mean)
         return means
 
     def theta(self) -> Theta:
-        """The site `theta`, or else the first in the documents plate with K components."""
+        """The site `theta`, or else the documents plate's first with K components or values."""
         shape = (self.data.num_documents, self.data.num_topics)
         fitting = {
             name: site
             for name, site in self._guide_sites.items()
-            if site.plate == "documents" and site.fn.shape() == shape
+            if site.plate == "documents" and getattr(site.fn, "probs", site.value).shape == shape
         }
         if not fitting:
             raise CitetopicsError(
                 "the guide has no site in the documents plate with a component for each topic, "
-                "so the documents have no topic proportions"
+                'so the documents have no topic proportions: add one, named "theta"'
             )
         site = fitting.get("theta", next(iter(fitting.values())))
         fn = unwrap(site.fn)[0]
@@ -137,11 +152,20 @@ class PyroPosterior(Posterior):
             return Theta("dirichlet", [_array(fn.concentration)])
         if isinstance(fn, base.Normal):
             return Theta("logistic_normal", [_array(fn.loc), _array(fn.scale**2)])
-        on_simplex = isinstance(site.fn.support, type(base.constraints.simplex))
+        if site.fn.has_enumerate_support:
+            return Theta("point", [_array(site.fn.probs)])
+        on_simplex = bool(base.constraints.simplex.check(site.value).all())
         draws = (site.fn.sample() for _ in range(256))
-        return Theta("point", [_array(sum(d if on_simplex else d.softmax(-1) for d in draws))])
+        total = sum((d if on_simplex else d.softmax(-1) for d in draws), torch.zeros(()))
+        return Theta("point", [_array(total)])
 
     def terms(self) -> dict[str, Tensor]:
+        for name in self.program.local:
+            if self.program.declared[name].in_model:
+                warn(
+                    f"parameter {name!r} is estimated for each document with no prior, so the "
+                    "bound flatters new documents: compare by completion"
+                )
         return self.program.terms(self.values)
 
     def log_words(self, words: Entries) -> Tensor:
@@ -160,6 +184,36 @@ class PyroPosterior(Posterior):
             plate, entries = "pairs", PairEntries(doc, ones, ones, 2, value, torch.zeros_like(doc))
         logs = log_predictive(self.program, self.values, plate, entries)
         return logs.exp().reshape(len(citing), len(cited)).numpy()
+
+
+def _check_as_fitted(program: Program, values: Values, restored: set[str]) -> None:
+    """Shared sites, and the training documents that new ones read, must stay as fitted."""
+    leaves = {name: values[name].detach().requires_grad_() for name in program.local}
+    context = program.data.documents.count == 0
+    pairs = "pairs" in program.plates  # They read training documents even when none is listed.
+    with torch.enable_grad():
+        sites = program.bound(values | leaves, program.probe, "sampled").sites
+        for (role, name), site in sites.items():
+            if role == "model" or (site.in_corpus and site.plate != "documents"):
+                continue
+            logs, sources = site.fn.log_prob(site.value).sum(), set()
+            if logs.requires_grad:
+                slopes = torch.autograd.grad(
+                    logs, list(leaves.values()), retain_graph=True, allow_unused=True
+                )
+                sources = {n for n, slope in zip(leaves, slopes, strict=True) if slope is not None}
+            if site.in_corpus:
+                kept = sources and sources <= restored
+                lost = (
+                    not kept and context.any() and (pairs or program.read_elsewhere(name, context))
+                )
+            else:
+                lost = bool(sources)
+            if lost:
+                raise CitetopicsError(
+                    f"new documents read site {name!r} as it was fitted, but its guide cannot be "
+                    "rebuilt from the fit: give it parameters of its own, of a fixed width"
+                )
 
 
 def _array(tensor: Tensor) -> np.ndarray:

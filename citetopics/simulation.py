@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+import pyro.distributions as dist
 import torch
 from pyro import poutine
 from scipy import sparse
 
 from citetopics.corpus.corpus import Corpus
-from citetopics.data import Data
+from citetopics.data import Data, tokens
 from citetopics.errors import CitetopicsError, whole_number
 from citetopics.inference.entries import Entries, PairEntries, Values
 from citetopics.inference.exact.tracing import Parameters
@@ -45,18 +46,61 @@ def simulate(
         )
     data, training = model._prepare(like, seed)
     program = model._program(data)
+    data = program.data
     with isolated(seed):
         values = _checked(program, values)
-        tokens = {name: _tokens(data.entries(name)) for name in program.generated - {"documents"}}
+        given = {name: tokens(data.entries(name)) for name in program.generated - {"documents"}}
         story = poutine.condition(poutine.uncondition(program.model), data=values)
         with Parameters(values), torch.no_grad():
-            trace = poutine.trace(story).get_trace(data._with_entries(tokens))
-    for site in trace.nodes.values():
-        for plate, entries in tokens.items():
-            for column in ("doc", "value"):
-                if site.get("infer", {}).get("obs") is getattr(entries, column):
-                    tokens[plate] = replace(entries, **{column: site["value"]})
-    return _written(like._closed(), data, training, tokens)
+            trace = poutine.trace(story).get_trace(data._with_entries(given))
+    drawn = dict(given)
+    columns: Values = {}
+    for name, site in trace.nodes.items():
+        if site["type"] != "sample" or site["infer"].get("_deterministic"):
+            continue
+        if name in values and site["value"].shape != site["fn"].shape():
+            raise CitetopicsError(f"params[{name!r}] must have shape {tuple(site['fn'].shape())}")
+        if site["infer"].get("was_observed") and not isinstance(site["fn"], dist.Unit):
+            plate, column = _destination(site, data, given)
+            old = (
+                getattr(drawn[plate], column)
+                if plate
+                else columns.get(column, site["infer"]["obs"])
+            )
+            new = site["value"].to(old)
+            new = new if site["mask"] is None else new.where(torch.as_tensor(site["mask"]), old)
+            if plate:
+                drawn[plate] = replace(drawn[plate], **{column: new})
+            else:
+                columns[column] = new
+    corpus = _written(like._closed(), data, training, drawn)
+    for name, new in columns.items():
+        column = pd.Series(new.numpy())
+        if not new.is_floating_point():
+            column = column.map(dict(enumerate(data.categories(name))))
+        corpus.metadata = _with_column(corpus.metadata, name, column.set_axis(training.rows))
+    return corpus
+
+
+def _destination(site: dict, data: Data, given: dict[str, Entries]) -> tuple[str, str]:
+    """The plate and column that a site observes; no plate for one of `data.column`'s."""
+    observed = site["infer"]["obs"]
+    for name, column in data._columns.items():
+        if observed is column:
+            return "", name
+    for plate in {frame.name for frame in site["cond_indep_stack"]} & given.keys():
+        if observed is given[plate].doc:
+            return plate, "doc"
+        if torch.equal(observed.double(), given[plate].value.double()):
+            return plate, "value"
+    raise CitetopicsError(
+        f"site {site['name']!r} cannot be simulated, since what it observes has no place in a "
+        "corpus: give obs= a plate's value or a data.column, unchanged"
+    )
+
+
+def _with_column(frame: pd.DataFrame, name: str, by_row: pd.Series) -> pd.DataFrame:
+    return frame.assign(**{name: by_row.reindex(range(len(frame))).set_axis(frame.index)})
 
 
 def _template(model: "Model", values: Values, size: int, words: int, links: int) -> Corpus:
@@ -97,12 +141,7 @@ def _checked(program: Program, values: Values) -> Values:
     return values
 
 
-def _tokens(entries: Entries) -> Entries:
-    repeated = entries.take(torch.arange(len(entries)).repeat_interleave(entries.count.long()))
-    return replace(repeated, count=repeated.count.clamp_max(1.0))
-
-
-def _written(like: Corpus, data: Data, training: Training, tokens: dict[str, Entries]) -> Corpus:
+def _written(like: Corpus, data: Data, training: Training, plates: dict[str, Entries]) -> Corpus:
     def matrix(rows: np.ndarray, columns: np.ndarray, counts: Any, width: int) -> sparse.csr_array:
         cells = (np.asarray(counts, dtype=np.int32), (rows, columns))
         result = sparse.csr_array(cells, shape=(len(like), width))
@@ -110,7 +149,7 @@ def _written(like: Corpus, data: Data, training: Training, tokens: dict[str, Ent
         return result
 
     corpus, counts = copy.copy(like), []
-    for plate, entries in tokens.items():
+    for plate, entries in plates.items():
         doc, value, count = entries.doc.numpy(), entries.value.long().numpy(), entries.count.numpy()
         if plate == "words":
             counts.append(matrix(training.rows[doc], value, count, data.num_words))
@@ -125,8 +164,7 @@ def _written(like: Corpus, data: Data, training: Training, tokens: dict[str, Ent
             drawn = pd.Series(data.categories(plate)[value], training.rows[doc])[count > 0]
             lists = like.metadata[plate].map(pd.api.types.is_list_like).any()
             column = drawn.groupby(level=0).agg(list) if lists else drawn
-            column = column.reindex(range(len(like))).set_axis(like.metadata.index)
-            corpus.metadata = corpus.metadata.assign(**{plate: column})
+            corpus.metadata = _with_column(corpus.metadata, plate, column)
     if counts:
         corpus.counts = sum(counts[1:], counts[0])
     return corpus

@@ -142,7 +142,7 @@ class Derived(Updates):
             return loss.detach()
 
         # A trial step may overflow, or leave a covariance singular; the best one so far stands.
-        with suppress(FloatingPointError, torch.linalg.LinAlgError):  # type: ignore[attr-defined]
+        with suppress(FloatingPointError, torch.linalg.LinAlgError):
             optimiser.step(loss)
         return min(tried, key=lambda trial: trial[0])[1] if tried else values[name]
 

@@ -37,9 +37,9 @@ def _log_mean_softmax(loc: Tensor, variance: Tensor) -> Tensor:
 def log_predictive(program: Program, values: Values, plate: str, entries: Entries) -> Tensor:
     """log p(element | what the guide has seen), for each of `entries` in the place of the plate's
     own. The plate's latent sites are summed out under the model. -> (N,)."""
-    draws = []
+    draws, number = [], _DRAWS[program.estimator if program.sums_out(plate) else "sampled"]
     with torch.no_grad(), isolated(), Parameters(values), pyro.validation_enabled(False):
-        for _ in range(_DRAWS[program.estimator]):
+        for _ in range(number):
             choices = _Means(program.estimator)
             latents = values_of(trace(program.guide, (program.data,), choices))
             blocks = torch.arange(len(entries)).split(max(1, _CELLS // program.data.num_topics))
@@ -67,7 +67,8 @@ def _block(
     for site in sites.values():
         # A latent site that was sampled is already in proportion to its probability.
         if site.plate == plate and (site.observed or not isinstance(site.value, Tensor)):
-            joint = joint + expectations.log_table(site)
+            # A mask is part of the story; a scale only says how much the site counts in fitting.
+            joint = joint + expectations.log_table(site).where(site.weight > 0, 0.0)
     for dim in range(next_dim, own.next_dim, -1):
         joint = joint.logsumexp(dim, keepdim=True)
     outside = [value for value in latents.values() if isinstance(value, Enumerated)]

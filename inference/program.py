@@ -1,10 +1,12 @@
 """A Pyro model and guide at work on one corpus: their parameters, plates and bound."""
 
 from collections.abc import Callable
-from functools import cached_property
+from contextlib import suppress
+from functools import cached_property, partial
 from typing import Any
 
 import pyro
+import pyro.distributions as dist
 import torch
 from torch import Tensor
 
@@ -14,7 +16,8 @@ from citetopics.inference.entries import Values
 from citetopics.inference.exact.bound import Bound
 from citetopics.inference.exact.checks import verify
 from citetopics.inference.exact.draws import NotExact
-from citetopics.inference.exact.parameters import Declared, declarations
+from citetopics.inference.exact.parameters import Declared, declarations, perturbed
+from citetopics.inference.exact.sites import first_line, read_elsewhere
 from citetopics.inference.exact.tracing import Parameters, Site
 from citetopics.inference.factors.multinomial import sum_by
 from citetopics.inference.isolation import isolated
@@ -41,26 +44,35 @@ class Program:
 
     @cached_property
     def _tiny(self) -> list[tuple[Data, dict[str, Declared]]]:
-        corpora = [self.data._first_document(times) for times in (1, 2)]
+        corpora = [self.data._miniature(size) for size in (1, 2)]
         return [(tiny, self._declare(tiny)) for tiny in corpora]
 
     @cached_property
     def _sites(self) -> list[Site]:
-        tiny, declared = self._tiny[0]
         with isolated():
-            bound = self.bound({name: p.start for name, p in declared.items()}, tiny, "sampled")
-        return list(bound.sites.values())
+            small, large = (
+                self.bound({name: p.start for name, p in declared.items()}, tiny, "sampled").sites
+                for tiny, declared in self._tiny
+            )
+        # Such a site would miss the counts, and be left out of a new document's bound.
+        for key, site in large.items():
+            if not site.in_corpus and (key not in small or _size(small[key]) != _size(site)):
+                raise CitetopicsError(
+                    f"site {site.name!r} in the {key[0]} grows with the corpus "
+                    "but is in none of its plates: put it in a data.plate"
+                )
+        return list(small.values())
 
     @cached_property
     def plates(self) -> set[str]:
         """The corpus's plates that the model or the guide uses."""
-        names = {site.plate for site in self._sites}
-        return {name for name in names if name is not None and self._tiny[0][0]._has_plate(name)}
+        return {site.plate for site in self._sites if site.in_corpus and site.plate}
 
     @cached_property
     def generated(self) -> set[str]:
-        """The plates whose values the model observes, and does not just read."""
-        return {site.plate for site in self._sites if site.observed and site.plate in self.plates}  # type: ignore[misc]
+        """The plates whose values the model observes, and does not just read or put a factor on."""
+        observed = (s for s in self._sites if s.observed and not isinstance(s.fn, dist.Unit))
+        return {site.plate for site in observed if site.in_corpus and site.plate}
 
     @property
     def nesting(self) -> int:
@@ -85,22 +97,38 @@ class Program:
 
     @cached_property
     def local(self) -> dict[str, str | None]:
-        """The parameters that grow with the documents, each with the plate that it has a row for."""
+        """The parameters that grow with the documents, each with the plate that its rows follow."""
         corpora = [(self.probe, self.declared), *self._tiny]
-        local = {}
-        for name in self.declared:
+        local: dict[str, str | None] = {}
+        for name, parameter in self.declared.items():
             shapes = [declared[name].start.shape for _, declared in corpora]
-            if len(set(shapes)) > 1:
-                fitting = (
-                    plate
-                    for plate in sorted(
-                        self.plates, key=lambda plate: (plate != "documents", plate)
-                    )
-                    if [(len(data.entries(plate)),) for data, _ in corpora]
-                    == [s[:1] for s in shapes]
+            if name in self._followers:
+                local[name] = self._followers[name]
+            elif len(set(shapes)) > 1:
+                rows = [(data.num_documents,) for data, _ in corpora] == [s[:1] for s in shapes]
+                separate = len(shapes[0]) > parameter.constraint.event_dim
+                local[name] = "documents" if rows and separate else None
+            regular = local.get(name, "shared") and len({shape[1:] for shape in shapes}) == 1
+            if parameter.in_model and not regular:
+                raise CitetopicsError(
+                    f"the model's parameter {name!r} changes shape with the corpus, so it cannot "
+                    "serve new documents: size it by num_words, num_targets or num_values"
                 )
-                local[name] = next(fitting, None)
         return local
+
+    @cached_property
+    def _followers(self) -> dict[str, str]:
+        """The parameters whose rows double when one plate's elements do. Sizes alone would not
+        tell: a plate of labels is as long as that of the documents."""
+        (tiny, declared), found = self._tiny[0], {}
+        for plate in self.plates - {"documents"}:
+            size = len(entries := tiny.entries(plate))
+            twice = entries.take(torch.arange(size, device=tiny.device).repeat(2))
+            with suppress(CitetopicsError):  # A guide that is tied to the whole plate.
+                for name, doubled in self._declare(tiny._with_entries({plate: twice})).items():
+                    if declared[name].start.shape[:1] + doubled.start.shape[:1] == (size, 2 * size):
+                        found[name] = plate
+        return found
 
     @cached_property
     def point_estimates(self) -> list[str]:
@@ -109,16 +137,44 @@ class Program:
     @cached_property
     def refusal(self) -> NotExact | None:
         """Why the bound has no closed form, if it has none. A faulty model raises."""
+        _ = self.declared, self.local  # These name a program's faults more exactly.
+        refusal = None
         try:
             verify(self.model, self.guide, (self.probe,), "exact")
-        except NotExact as refusal:
-            return refusal
-        return None
+        except NotExact as error:
+            refusal = error
+        self._check_tokens()
+        return refusal
+
+    def _check_tokens(self) -> None:
+        """An element with a count stands for that many tokens only if no other reads its draw."""
+        for name, plate in {s.name: s.plate for s in self._sites if not s.observed}.items():
+            if plate is None or plate not in self.plates - {"pairs"}:
+                continue
+            repeated = self.data.entries(plate).count > 1
+            halves = repeated, repeated & (repeated.cumsum(0) % 2 == 1)
+            if repeated.any() and any(self.read_elsewhere(name, chosen) for chosen in halves):
+                raise CitetopicsError(
+                    f"site {name!r} is read outside its own element, where repeats of a value "
+                    "would share one draw: pass by_token=True to Model"
+                )
+
+    def read_elsewhere(self, site: str, chosen: Tensor) -> bool:
+        """Whether a site's draws at these elements of its plate matter to any other element."""
+        programs = self.model, self.guide, (self.probe,)
+        run = partial(Bound.of, *programs, "sampled")
+        with isolated(), pyro.validation_enabled(False), Parameters(perturbed(self.declared)):
+            return read_elsewhere(run, programs, site, chosen)
 
     @property
     def estimator(self) -> str:
         """The least noisy estimator that is right for this model."""
         return self.refusal.estimator if self.refusal else "exact"
+
+    def sums_out(self, plate: str) -> bool:
+        """Whether all of a plate's own latent sites can be summed out, with none sampled."""
+        own = (site for site in self._sites if site.plate == plate and not site.observed)
+        return self.estimator != "sampled" and all(site.fn.has_enumerate_support for site in own)
 
     def start(self) -> Values:
         return {name: parameter.start for name, parameter in self.declared.items()}
@@ -137,7 +193,8 @@ class Program:
         return {name: torch.stack([draw[name] for draw in draws]).mean(0) for name in draws[0]}
 
     def score(self, values: Values) -> Score:
-        totals = torch.stack([sum(map(torch.sum, draw.values())) for draw in self._draws(values)])
+        draws = ([term.sum() for term in draw.values()] for draw in self._draws(values))
+        totals = torch.stack([torch.stack(draw).sum() for draw in draws])
         elbo = totals.mean().item()
         error = (totals.std() / len(totals) ** 0.5).item() if self.refusal else None
         return Score(elbo, elbo + self.log_prior(values).item(), error)
@@ -154,7 +211,7 @@ class Program:
         terms: dict[str, Tensor] = {}
         for key, site in bound.sites.items():
             name, term = "shared", bound.term(key)
-            if site.plate is not None and site.plate in self.plates:
+            if site.plate is not None and site.in_corpus:
                 name, doc = (
                     _TERM_OF_PLATE.get(site.plate, site.plate),
                     self.data.entries(site.plate).doc,
@@ -173,11 +230,16 @@ class Program:
         except (RuntimeError, IndexError, ValueError) as error:
             site = getattr(error, "after_site", "")
             where = f"after site {site!r}" if site else "before its first site"
-            cause = str(error).strip().splitlines()[0]
-            raise CitetopicsError(f"the model or guide fails {where}: {cause}") from error
+            raise CitetopicsError(
+                f"the model or guide fails {where}: {first_line(error)}"
+            ) from error
         for name in declared:
             if "$$$" in name:  # Pyro's mark of a module, which keeps using its own tensors.
                 raise CitetopicsError(
                     f"parameter {name!r} is a module's: declare it with pyro.param"
                 )
         return declared
+
+
+def _size(site: Site) -> tuple[torch.Size, torch.Size]:
+    return site.fn.shape(), site.value.shape

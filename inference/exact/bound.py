@@ -33,7 +33,9 @@ class Choices:
         if self.estimator != "sampled":
             if len(site.fn.batch_shape) > PLATE_DIMS:
                 raise NotExact(site.name, "its guide depends on another site's draw", "sampled")
-            if site.fn.has_enumerate_support and not site.fn.event_shape:
+            if site.fn.has_enumerate_support and site.fn.event_shape:
+                raise NotExact(site.name, "its discrete values are not scalars", "sampled")
+            if site.fn.has_enumerate_support:
                 return self.enumerate(site)
         return self.stand_in(site) if self.estimator == "exact" else site.fn.sample()
 
@@ -121,7 +123,7 @@ class Bound:
         return total if not total.isnan() else sum(self.term(key).sum() for key in keys)  # type: ignore[return-value]
 
     def _as_table(self, key: Term) -> tuple[str, Tensor] | None:
-        """The one enumerated site that a term varies with, and its table shaped as that site's q."""
+        """The one enumerated site that a term varies with, and its table shaped as that q."""
         site = self.sites[key]
         if key[0] == "guide" and isinstance(site.value, Enumerated):
             return site.name, expectations.surprisal(site.value.probabilities)

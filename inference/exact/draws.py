@@ -5,6 +5,7 @@ categorical's probabilities. Anything else raises, so no other use can give a wr
 """
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import cached_property
 from typing import Any, NoReturn
 
@@ -13,6 +14,9 @@ from torch import Tensor
 
 from citetopics.errors import CitetopicsError
 from citetopics.inference.factors import logistic_normal
+
+#: Whether a model or guide is running, as opposed to the bound that reads its sites afterwards.
+IN_PROGRAM = ContextVar("in_program", default=False)
 
 
 class NotExact(CitetopicsError):
@@ -94,11 +98,17 @@ class SimplexDraw(Draw):
         self._expected_log = expected_log
 
     @cached_property
-    def expected_log(self) -> Tensor:
+    def _logs(self) -> Tensor:
         return self._expected_log()
 
+    @property
+    def expected_log(self) -> Tensor:
+        if IN_PROGRAM.get():  # It would get a plain tensor, and could do anything with it.
+            self.refuse("log_prob")
+        return self._logs
+
     def __getitem__(self, index: Any) -> "SimplexDraw":
-        rows = self.expected_log[index]
+        rows = self._logs[index]
         if rows.shape[-1:] != self.shape[-1:]:
             self.refuse("a choice of its components")
         return SimplexDraw(self.site, rows, lambda: rows)

@@ -51,6 +51,8 @@ def log_table(site: Site) -> Tensor:
     """The log density for every value of the enumerated sites, averaged over the continuous."""
     value = site.value.value if isinstance(site.value, Enumerated) else site.value
     fn, event_dims = unwrap(site.as_written)
+    if site.observed and not isinstance(value, Tensor):  # Its components may repeat.
+        value.refuse("obs=")
     if isinstance(value, SimplexDraw) and isinstance(fn, base.Dirichlet):
         logs = ((fn.concentration - 1) * value.expected_log).sum(-1) - log_beta(fn.concentration)
     elif isinstance(value, NormalDraw) and isinstance(fn, base.Normal | base.MultivariateNormal):

@@ -39,10 +39,16 @@ class Declared:
 
     def perturbed(self) -> Tensor:
         """A random value: at a symmetric start, such as a uniform table, faults cancel."""
-        raw = self.unconstrained(self.start).clamp_min(-20.0)
+        # Away from a floor, where a Dirichlet's draws would underflow.
+        floored = isinstance(self.constraint, constraints.greater_than)
+        raw = self.unconstrained(self.start).clamp_min(0.0 if floored else -20.0)
         square = self.constraint.event_dim == 2  # Keep a covariance well conditioned.
         noise = torch.randn_like(raw) * (0.5 / raw.shape[-1] ** 0.5 if square else 0.5)
         return transform_to(self.constraint)(raw + noise)
+
+    def negative(self) -> Tensor:
+        """Below zero if nothing forbids it, which shows up a forgotten constraint."""
+        return -1 - self.start.abs() if self.constraint is constraints.real else self.start
 
     def store(self, name: str, value: Tensor) -> None:
         """Put a value in Pyro's parameter store, in place of any other."""

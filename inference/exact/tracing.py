@@ -1,7 +1,7 @@
 """Run a Pyro function with chosen values for its parameters and latent sites."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyro.distributions as dist
@@ -14,7 +14,7 @@ from torch.distributions import constraints
 
 from citetopics.distributions import TableCategorical
 from citetopics.errors import CitetopicsError
-from citetopics.inference.exact.draws import Draw, Enumerated
+from citetopics.inference.exact.draws import IN_PROGRAM, Draw, Enumerated
 
 Latent = Tensor | Draw | Enumerated
 
@@ -31,6 +31,8 @@ class Site:
     weight: Tensor
     #: The name, dimension and size of each enclosing plate.
     plates: frozenset[tuple[str, int, int]]
+    #: Whether one of them is a `Data.plate`.
+    in_corpus: bool
 
     @property
     def plate(self) -> str | None:
@@ -75,10 +77,12 @@ class _Sites(Messenger):
 
     def __enter__(self) -> "_Sites":
         COERCIONS.append(self.as_lookup)
+        self._outside = IN_PROGRAM.set(True)
         return super().__enter__()
 
     def __exit__(self, *exception: Any) -> None:
         COERCIONS.remove(self.as_lookup)
+        IN_PROGRAM.reset(self._outside)
         super().__exit__(*exception)
 
     def _pyro_sample(self, msg: dict) -> None:
@@ -87,13 +91,17 @@ class _Sites(Messenger):
         name, fn = msg["name"], msg["fn"]
         if name in self.sites:
             raise CitetopicsError(f"site {name!r} is sampled twice: give each site its own name")
+        if any(f.full_size not in (None, f.size) for f in msg["cond_indep_stack"]):
+            raise CitetopicsError(
+                f"site {name!r} is in a subsampled plate: drop that, and give fit a batch_size"
+            )
         weight = torch.as_tensor(msg["scale"], dtype=torch.float64)
         weight = weight if msg["mask"] is None else weight * msg["mask"]
         plates = frozenset((f.name, f.dim, f.size) for f in msg["cond_indep_stack"] if f.vectorized)
-        written = msg.get("as_written", fn)
-        site = Site(name, fn, written, msg["value"], msg["is_observed"], weight, plates)
+        written, in_corpus = msg.get("as_written", fn), "as_written" in msg
+        site = Site(name, fn, written, msg["value"], msg["is_observed"], weight, plates, in_corpus)
         value = site.value if site.observed else self.choose(site)
-        self.sites[name] = Site(name, fn, written, value, site.observed, weight, plates)
+        self.sites[name] = replace(site, value=value)
         msg.update(value=value.value if isinstance(value, Enumerated) else value, done=True)
 
 
@@ -114,14 +122,18 @@ def replay(program: Callable, arguments: tuple, latents: Mapping[str, Latent]) -
 
     def choose(site: Site) -> Latent:
         if site.name not in latents:
-            raise CitetopicsError(f"the guide has no site {site.name!r}, which the model samples")
+            raise CitetopicsError(
+                f"the guide has no site {site.name!r}, which the model samples: "
+                "add it to the guide, or give it obs="
+            )
         return latents[site.name]
 
     sites = trace(program, arguments, choose)
     for name in latents:
         if name not in sites or sites[name].observed:
             raise CitetopicsError(
-                f"the guide samples site {name!r}, which is not latent in the model"
+                f"the guide samples site {name!r}, which is not latent in the model: "
+                "remove it from the guide, or match the model's name"
             )
     return sites
 

@@ -1,0 +1,164 @@
+"""Faults that no estimator can put right, found on runs with plain draws."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.distributions import constraints
+
+from citetopics.distributions import TableCategorical
+from citetopics.errors import CitetopicsError
+from citetopics.inference.exact import expectations
+from citetopics.inference.exact.bound import Bound
+from citetopics.inference.exact.tracing import Site, replay
+from citetopics.inference.isolation import isolated
+
+#: Torch clamps small probabilities, so two log densities can agree only above this.
+_CLAMPED = -15.0
+
+
+def check_sites(bound: Bound) -> None:
+    """The guide's sites first, since the model inherits their faults."""
+    for name, value in bound.latents.items():
+        _check_shape("guide", bound.sites["guide", name], value.shape)
+        _check_match(bound.sites["model", name], bound.sites["guide", name])
+    for (role, name), site in sorted(bound.sites.items(), key=lambda item: item[0][0]):
+        with _naming(name):
+            check_arguments(site)
+            logs = site.fn.log_prob(site.value)
+            _check_shape(role, site, logs.shape + site.fn.event_shape)
+            ours, ignored = expectations.log_table(site), site.weight == 0
+        if not (ours.isfinite() | ignored).all():
+            raise CitetopicsError(
+                f"site {name!r} in the {role} has a non-finite log probability: "
+                "look for a missing value, or a probability of zero"
+            )
+        if not (site.fn.support.check(site.value) | ignored).all():
+            raise CitetopicsError(
+                f"site {name!r} in the {role} has a value outside its support, "
+                f"{site.fn.support}: use a distribution that covers it"
+            )
+        same = (ours.clamp_min(_CLAMPED) - logs.clamp_min(_CLAMPED)).abs() < 1e-4
+        if not (same | ignored).all():
+            raise CitetopicsError(
+                f"site {name!r} in the {role} has its log_prob changed by a subclass or a handler: "
+                "use the plain distribution, and pyro.factor for the rest"
+            )
+
+
+def check_arguments(site: Site) -> None:
+    """Pyro's validation is off for speed, and an invalid argument may still give a number."""
+    fn = expectations.unwrap(site.as_written)[0]
+    if isinstance(fn, TableCategorical):
+        if fn.table.min() < 0 or not ((fn.table.sum(-1) - 1).abs() < 1e-5).all():
+            raise CitetopicsError(
+                f"site {site.name!r} has a table whose rows are not probabilities: "
+                "normalise it, or declare it with constraints.simplex"
+            )
+        # Torch would count from the end, or run on into the next row.
+        for index, size in zip((site.value, *fn.index), fn.table.shape[-1:] + fn.table.shape):  # noqa: B905
+            if torch.as_tensor(index).min() < 0 or torch.as_tensor(index).max() >= size:
+                raise CitetopicsError(
+                    f"site {site.name!r} has an index or value outside its table of shape "
+                    f"{tuple(fn.table.shape)}: check the table's size, and mask out any -1"
+                )
+    for name, constraint in getattr(fn, "arg_constraints", {}).items():
+        value = vars(fn).get(name)  # Those that were given, and not those computed on demand.
+        if value is None or constraints.is_dependent(constraint):
+            continue
+        if not constraint.check(value.nan_to_num(0.5)).all():  # NaN is reported as non-finite.
+            raise CitetopicsError(
+                f"site {site.name!r} can get a {name} that is not {constraint}: "
+                "give its pyro.param a constraint"
+            )
+
+
+def read_elsewhere(run: Callable[[], Bound], programs: tuple, name: str, chosen: Tensor) -> bool:
+    """Whether a latent site's draws at the chosen elements of its plate matter to any other.
+
+    `run` gives a bound at fresh plain draws, and `programs` is the model, guide and arguments.
+    """
+    (model, guide, arguments), first = programs, run()
+    site = first.sites["guide", name]
+    other = run().latents[name]
+    if site.fn.has_enumerate_support and not site.fn.event_shape:  # A redraw might be the same.
+        other = (site.value + 1) % len(site.fn.enumerate_support(expand=False))
+    other = other.where(chosen.reshape(-1, *[1] * len(site.fn.event_shape)), site.value)
+    bounds = []
+    for latents in (first.latents, first.latents | {name: other}):
+        with isolated():
+            sites = replay(model, arguments, latents), replay(guide, arguments, latents)
+        bounds.append(Bound.joining(*sites))
+    for key in bounds[0].sites.keys() & bounds[1].sites.keys():
+        same = torch.isclose(bounds[0].term(key), bounds[1].term(key), 1e-12, 1e-12, True)
+        if not (same | chosen if bounds[0].sites[key].plate == site.plate else same).all():
+            return True
+    return bounds[0].sites.keys() != bounds[1].sites.keys()
+
+
+def _check_shape(role: str, site: Site, shape: torch.Size) -> None:
+    batch, plates = shape[: len(shape) - len(site.fn.event_shape)], site.plate_shape
+    if not batch.numel() == plates.numel() == torch.broadcast_shapes(batch, plates).numel():
+        raise CitetopicsError(
+            f"site {site.name!r} in the {role} has batch shape {tuple(batch)} but its plates "
+            f"have {tuple(plates)}: put it in the right plate, or use .to_event(1)"
+        )
+
+
+def _check_match(model: Site, guide: Site) -> None:
+    def describe(site: Site) -> str:
+        plates = ", ".join(sorted(f"{name} ({size})" for name, _, size in site.plates)) or "none"
+        support = site.fn.has_enumerate_support and len(site.fn.enumerate_support(expand=False))
+        shape = f"{support} values" if support else f"shape {tuple(site.fn.event_shape)}"
+        return f"{shape} and plates {plates}"
+
+    if describe(model) != describe(guide):
+        raise CitetopicsError(
+            f"site {model.name!r} has {describe(model)} in the model, "
+            f"but {describe(guide)} in the guide: give it the same in both"
+        )
+    if not (model.weight == guide.weight).all():
+        raise CitetopicsError(
+            f"site {model.name!r} is scaled differently in the model and the guide: "
+            "use data.plate, and any mask, in both"
+        )
+    point = type(expectations.unwrap(guide.fn)[0]).__name__ == "Delta"
+    if not point and not _covers(model.fn.support, guide.fn.support):
+        raise CitetopicsError(
+            f"site {model.name!r} has support {model.fn.support} in the model, "
+            f"but {guide.fn.support} in the guide: use a guide that stays within the model's"
+        )
+
+
+def _covers(outer: Any, inner: Any) -> bool:
+    """And with the same measure: a density on the simplex is not one on the space around it."""
+
+    def describe(support: Any) -> tuple[tuple[bool, bool], Tensor, Tensor]:
+        while isinstance(support, constraints.independent):
+            support = support.base_constraint
+        kind = support.is_discrete, isinstance(support, type(constraints.simplex))
+        low, high = (0, 1) if support is constraints.boolean else (-math.inf, math.inf)
+        limits = getattr(support, "lower_bound", low), getattr(support, "upper_bound", high)
+        return kind, torch.as_tensor(limits[0]), torch.as_tensor(limits[1])
+
+    (kind, low, high), (its_kind, its_low, its_high) = describe(outer), describe(inner)
+    return kind == its_kind and bool((low <= its_low).all() and (its_high <= high).all())
+
+
+@contextmanager
+def _naming(site: str) -> Iterator[None]:
+    try:
+        yield
+    except CitetopicsError:
+        raise
+    except (RuntimeError, IndexError, ValueError) as error:
+        raise CitetopicsError(
+            f"site {site!r} has a wrong shape or index: {first_line(error)}"
+        ) from error
+
+
+def first_line(error: Exception) -> str:
+    return (str(error).strip().splitlines() or [type(error).__name__])[0]
