@@ -1,0 +1,241 @@
+"""`check_model`: test a model and guide before trusting their numbers."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pyro
+import torch
+from pyro import poutine
+from torch import Tensor
+
+from citetopics.corpus.corpus import Corpus
+from citetopics.data import batches
+from citetopics.errors import CitetopicsError, one_of, whole_number
+from citetopics.inference.derived import GRADIENT, Derived
+from citetopics.inference.entries import Entries, Values
+from citetopics.inference.exact.bound import Bound, Choices, Term
+from citetopics.inference.exact.draws import NormalDraw
+from citetopics.inference.exact.parameters import perturbed
+from citetopics.inference.exact.sites import first_line
+from citetopics.inference.exact.tracing import Latent, Parameters, Site, replay, trace, values_of
+from citetopics.inference.isolation import isolated
+from citetopics.inference.predictive import log_predictive
+from citetopics.inference.program import Program
+from citetopics.model import Model
+from citetopics.posterior import PyroPosterior
+from citetopics.state import State
+
+__all__ = ["check_model"]
+
+_STANDARD_ERRORS = 5.0
+_SOFTMAX_DRAWS = 4096
+_SWEEPS = 3
+
+
+def check_model(
+    model: Model,
+    corpus: Corpus | None = None,
+    *,
+    updates: Mapping[str, Callable[[State], Tensor]] | None = None,
+    draws: int = 200,
+    seed: int = 0,
+) -> str:
+    """Raise `CitetopicsError` at the first fault; otherwise say what was checked, a line each.
+
+    Args:
+        corpus: a small one. By default twelve made-up documents, with links and the metadata
+            `label`, `authors` and `year`.
+        updates: hand-written updates by parameter. Each takes a `State` and returns that
+            parameter's next value.
+        draws: for the sampled bound. Four times as many find a fault of half the size.
+    """
+    if not isinstance(model, Model):
+        raise CitetopicsError(f"check_model takes a Model, not a {type(model).__name__}")
+    draws, seed = whole_number("draws", draws, 20), whole_number("seed", seed, 0)
+    with isolated(seed), pyro.get_param_store().scope():
+        data, training = model._prepare(_made_up() if corpus is None else corpus, seed)
+        program = model._program(data)
+        model._check(program)
+        refusal, values = program.refusal, perturbed(program.declared)
+        PyroPosterior(program, values).theta()
+        with torch.no_grad(), pyro.validation_enabled(False):
+            lines = [
+                "sites: the model's and the guide's match in plates, shapes and supports",
+                _against_pyro(program, values, draws),
+                _minibatches(program, values),
+                _predictions(program, values),
+            ]
+        if refusal and updates:
+            raise refusal
+        if refusal:
+            return "\n".join([*lines, f"not checked: the exact bound and updates, as {refusal}"])
+        derived = Derived(program)
+        state = State(model, program, training, derived, values)
+        lines += [_never_falls(state), *(f"  {line}" for line in derived.describe())]
+        return "\n".join(lines + ([_hand_written(state, derived, updates)] if updates else []))
+
+
+def _made_up() -> Corpus:
+    """Its sizes all differ, so that one used for another shows."""
+    generator, size = np.random.default_rng(0), 12
+    counts = generator.poisson(0.8, (size, 17))
+    links = np.tril(generator.random((size, size)) < 0.35, -1).astype(int)
+    metadata = {
+        "label": [None, *"abc" * 3, "a", "d"],
+        "authors": [
+            list(generator.choice(list("uvwxyz"), 1 + row % 3, False)) for row in range(size)
+        ],
+        "year": 2000 + np.arange(size) // 2,
+    }
+    return Corpus(counts, links=links, metadata=metadata)
+
+
+class _WithoutGap(Choices):
+    """The exact bound, with E[log softmax] averaged over many draws and not bounded by zeta."""
+
+    def stand_in(self, site: Site) -> Latent:
+        def log_softmax(loc: Tensor, variance: Tensor) -> Tensor:
+            noise = torch.randn(_SOFTMAX_DRAWS // 2, *loc.shape) * variance.sqrt()
+            return (loc + torch.cat([noise, -noise])).log_softmax(-1).mean(0)
+
+        draw = super().stand_in(site)
+        if isinstance(draw, NormalDraw):
+            return NormalDraw(site.name, draw.loc, draw.variance, log_softmax)
+        return draw
+
+
+def _against_pyro(program: Program, values: Values, draws: int) -> str:
+    """Site by site, which is sharper than the total and names the culprit."""
+    arguments = (program.probe,)
+
+    def ours() -> dict[Term, float]:
+        guide = trace(program.guide, arguments, _WithoutGap(program.estimator))
+        bound = Bound.joining(replay(program.model, arguments, values_of(guide)), guide)
+        return {key: bound.term(key).sum().item() for key in bound.sites}
+
+    def pyros() -> dict[Term, float]:
+        """The terms that `Trace_ELBO` adds up."""
+        guide = poutine.trace(program.guide).get_trace(*arguments)
+        model = poutine.trace(poutine.replay(program.model, guide)).get_trace(*arguments)
+        terms: dict[Term, float] = {}
+        for role, sign, run in (("model", 1, model), ("guide", -1, guide)):
+            run.compute_log_prob()
+            sites = (site for site in run.nodes.values() if site["type"] == "sample")
+            terms |= {(role, site["name"]): sign * site["log_prob_sum"].item() for site in sites}
+        return terms
+
+    with Parameters(values):
+        runs = (
+            [ours() for _ in range(draws if program.refusal else 1)],
+            [pyros() for _ in range(draws)],
+        )
+    for key in runs[0][0]:
+        got, want = (np.array([terms.get(key, 0.0) for terms in run]) for run in runs)
+        error = np.sqrt(got.var() / len(got) + want.var() / len(want))
+        if not abs(got.mean() - want.mean()) <= _STANDARD_ERRORS * error + 1e-8 * abs(got.mean()):
+            raise CitetopicsError(
+                f"site {key[1]!r} in the {key[0]} gives {got.mean():.3f} nats to the "
+                f"{program.estimator} bound, but {want.mean():.3f} ± {error:.3f} to Pyro's sampled "
+                "one: write it with plain distributions, and lookups in their draws"
+            )
+    totals = np.array([sum(terms.values()) for terms in runs[1]])
+    total = np.mean([sum(terms.values()) for terms in runs[0]])
+    line = (
+        f"bound: {total:,.1f} ({program.estimator}) agrees site by site with Pyro's sampled "
+        f"{totals.mean():,.1f} ± {totals.std() / draws**0.5:,.1f}"
+    )
+    gap = 0.0 if program.refusal else total - program.bound(values, program.probe).total().item()
+    if gap < -1e-8 * abs(total):
+        raise CitetopicsError(f"the exact bound is {-gap:.3g} nats above the sum of its sites")
+    return line + f", before a softmax gap of {gap:,.1f}" * bool(gap > 1e-8 * abs(total))
+
+
+def _minibatches(program: Program, values: Values) -> str:
+    """At one draw of every site, the batches must average to the whole with no noise at all."""
+    whole = program.bound(values, None, "sampled")
+    dealt = batches(program.data, program.plates, -(-program.data.num_documents // 3))
+    average = dict.fromkeys(whole.sites, 0.0)
+    for data, rows in dealt:
+        rows = {plate: part if len(part) else part.new_zeros(1) for plate, part in rows.items()}
+        own = {n: values[n][rows[plate]] for n, plate in program.local.items() if plate in rows}
+        latents = dict(whole.latents)
+        for name, value in whole.latents.items():
+            if (site := whole.sites["guide", name]).plate in rows:
+                latents[name] = value.index_select(-1 - len(site.fn.event_shape), rows[site.plate])
+        try:
+            with Parameters(values | own):
+                sites = [replay(f, (data,), latents) for f in (program.model, program.guide)]
+            part = Bound.joining(*sites)
+            for key in average:
+                average[key] += part.term(key).sum().item() / len(dealt)
+        except (RuntimeError, IndexError, ValueError) as error:
+            raise CitetopicsError(
+                f"a minibatch fails ({first_line(error)}): size and index a plate's sites by the "
+                "entries that data.plate yields"
+            ) from error
+    for key, got in average.items():
+        if not np.isclose(got, want := whole.term(key).sum().item(), rtol=1e-8):
+            raise CitetopicsError(
+                f"minibatches are biased at site {key[1]!r} in the {key[0]}, {got:.3f} against "
+                f"{want:.3f} nats: take sums over the corpus from data.words and data.links, "
+                "which are never batched"
+            )
+    return f"minibatches: {len(dealt)} average to the whole bound"
+
+
+def _predictions(program: Program, values: Values) -> str:
+    """Perplexity and link scores mean nothing unless a plate's values have total probability 1."""
+    plates = sorted(program.generated - {"documents", "pairs", "cited_words"})
+    for plate in plates:
+        size = program.data.entries(plate).num_values
+        last = torch.full((size,), program.data.num_documents - 1)
+        every = Entries(last, torch.arange(size), torch.ones(size), size)
+        total = log_predictive(program, values, plate, every).exp().sum().item()
+        if not abs(total - 1) < (1e-6 if program.sums_out(plate) else 0.1):
+            raise CitetopicsError(
+                f"the values of plate {plate!r} have a total probability of {total:.4f}: observe "
+                "each value once, from a table with num_values columns, and with no factor"
+            )
+    return f"predictions: probabilities sum to one over {', '.join(plates) or 'no plate'}"
+
+
+def _never_falls(state: State) -> str:
+    for name in state.names * _SWEEPS:
+        state = _uphill(state, state.update(name), f"the derived update of {name!r}")
+    return f"objective: never fell in {_SWEEPS} sweeps of the derived updates"
+
+
+def _uphill(before: State, after: State, what: str) -> State:
+    old, new = before.objective(), after.objective()
+    if not new >= old - 1e-9 * abs(old):
+        raise CitetopicsError(
+            f"{what} lowers the objective from {old:.4f} to {new:.4f}: "
+            "if the model detaches or rounds that parameter, do not"
+        )
+    return after
+
+
+def _hand_written(state: State, derived: Derived, updates: Mapping[str, Callable]) -> str:
+    for name in updates:
+        one_of("parameter", name, state.names)
+    inexact = [name for name in updates if derived.blocks[name].form == GRADIENT]
+    for name in state.names * _SWEEPS:
+        moved = state.update(name)
+        if name in updates:
+            what = f"the hand-written update of {name!r}"
+            got, want = torch.as_tensor(updates[name](state), dtype=torch.float64), moved[name]
+            if got.shape != want.shape:
+                raise CitetopicsError(
+                    f"{what} has shape {tuple(got.shape)}, not {tuple(want.shape)}"
+                )
+            if name in inexact:  # There is no one right answer to hold it to.
+                _uphill(state, replace(state, _values=state._values | {name: got}), what)
+            elif not torch.allclose(got, want, rtol=1e-6, atol=1e-9):
+                raise CitetopicsError(
+                    f"{what} differs from the derived one by up to {(got - want).abs().max():.3g}"
+                )
+        state = moved
+    equal = ", ".join(name for name in updates if name not in inexact) or "none"
+    uphill = f"; {', '.join(inexact)} have no closed form, and go uphill" * bool(inexact)
+    return f"hand-written updates: {equal} equal the derived ones{uphill}"
