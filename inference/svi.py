@@ -84,7 +84,11 @@ class Stochastic(Stepper):
                 max_plate_nesting=program.nesting, strict_enumeration_warning=False
             )
         else:
-            guide = poutine.infer_config(guide, lambda _: {"enumerate": None})
+            # Without a baseline the discrete sites' gradients are nearly all noise. Pyro's is
+            # shaped as the site, which differs between minibatches.
+            baseline = {"use_decaying_avg_baseline": True, "baseline_beta": 0.5}
+            config: Any = {"enumerate": None, "baseline": baseline if whole else {}}
+            guide = poutine.infer_config(guide, lambda _: config)
             loss = TraceGraph_ELBO()
         self.optimiser = pyro.optim.Adam(self._adam_settings)
         self.svi = SVI(model, guide, self.optimiser, loss)
