@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from citetopics import datasets, explore, testing
     from citetopics.catalogue import CTM, LDA, LinkLDA, LinkPLSALDA, PairwiseLinkLDA
     from citetopics.corpus.corpus import Corpus
+    from citetopics.corpus.mapped import open_corpus, write_corpus
     from citetopics.corpus.reading import read_corpus
     from citetopics.data import Data
     from citetopics.distributions import TableCategorical
@@ -30,6 +31,8 @@ _HOMES = {
     "LinkPLSALDA": "catalogue",
     "PairwiseLinkLDA": "catalogue",
     "Corpus": "corpus.corpus",
+    "open_corpus": "corpus.mapped",
+    "write_corpus": "corpus.mapped",
     "read_corpus": "corpus.reading",
     "Data": "data",
     "TableCategorical": "distributions",
@@ -62,8 +65,10 @@ __all__ = [
     "explore",
     "fit",
     "load",
+    "open_corpus",
     "read_corpus",
     "testing",
+    "write_corpus",
 ]
 
 

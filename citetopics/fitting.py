@@ -1,9 +1,10 @@
 """`fit`: choose a method's stepper, run the loop, and gather the result."""
 
+import os
 import sys
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,9 @@ import pyro
 import torch
 
 from citetopics.catalogue.built_in import BuiltIn
+from citetopics.checkpoints import Checkpoints
 from citetopics.corpus.corpus import Corpus
-from citetopics.errors import CitetopicsError, warn, whole_number
+from citetopics.errors import CitetopicsError, positive_number, warn, whole_number
 from citetopics.evaluation.completion import completion_terms
 from citetopics.evaluation.stability import stability
 from citetopics.inference.ascent import Ascent, PaperAscent
@@ -26,12 +28,11 @@ from citetopics.inference.isolation import isolated, limited
 from citetopics.inference.loop import Plan, Stepper, climb
 from citetopics.inference.program import Program
 from citetopics.inference.svi import Stochastic
+from citetopics.inference.team import Ranks, Team
 from citetopics.model import Model
 from citetopics.options import Options
 from citetopics.result import Fit
 
-#: The most iterations for which a model's `hold` lasts.
-_HOLD_LIMIT = {"cavi": 60, "derived": 60, "svi": 150, "online": 3}
 #: A setting is chosen by completing documents from these shares of their words.
 _CHOOSING_SHARES = (0.1, 0.5)
 
@@ -57,6 +58,9 @@ def fit(
     batch_size: int | None = None,
     threads: int | None = None,
     device: str = "cpu",
+    distributed: bool = False,
+    checkpoint: str | os.PathLike | None = None,
+    checkpoint_seconds: float = 60.0,
     progress: bool | None = None,
 ) -> Fit:
     """Fit a model to a corpus. docs/fitting.md gives each method's defaults.
@@ -84,6 +88,9 @@ def fit(
         batch_size: documents in a minibatch, for SVI and online.
         threads: for the kernels, torch and BLAS together. By default, as many as torch has.
         device: "cpu" or "cuda".
+        distributed: under `torchrun`, the corpus is this rank's `Corpus.shard`. Every rank gets
+            the same point estimates, and the posterior of its own documents.
+        checkpoint: a file to save the run to every `checkpoint_seconds`, and to resume it from.
         progress: show a bar. By default, only on a terminal.
     """
     started = time.perf_counter()
@@ -112,32 +119,34 @@ def fit(
     )
     shown = bool(sys.stderr and sys.stderr.isatty()) if progress is None else progress
     threads = None if threads is None else whole_number("threads", threads)
+    starts, team = whole_number("starts", starts), Team()
+    seconds = positive_number("checkpoint_seconds", checkpoint_seconds, or_zero=True)
+    if checkpoint is not None and starts > 1:
+        raise CitetopicsError("a checkpoint holds one start: fit each seed with a path of its own")
+    if distributed:
+        if not options.compiled or model._candidates():
+            raise CitetopicsError(
+                'distributed needs compiled cavi or online, and no "auto" setting'
+            )
+        team = Ranks()
     with limited(threads), isolated(options.seed), pyro.get_param_store().scope():
-        model = _chosen(model, corpus, options, shown)
-        result = _best_of(
-            whole_number("starts", starts),
-            lambda number: _run(
-                model,
-                corpus,
-                replace(options, seed=options.seed + number),
-                start,
-                shown,
-                time.perf_counter() if number else started,
-            ),
+        job = _Job(
+            _chosen(model, corpus, options, shown), corpus, start, team, checkpoint, seconds, shown
         )
+        result = _best_of(starts, job, options, started)
     if result.interrupted:
         done = result.history.iteration.iloc[-1]
         warn(f"interrupted: this is the fit so far, after {done} iterations")
     return result
 
 
-def _best_of(starts: int, run: Callable[[int], Fit]) -> Fit:
-    best = latest = run(0)
+def _best_of(starts: int, job: "_Job", options: Options, started: float) -> Fit:
+    best = latest = job.run(options, started)
     topics = []
     for number in range(1, starts):
         if latest.interrupted:
             break
-        latest = run(number)
+        latest = job.run(replace(options, seed=options.seed + number), time.perf_counter())
         better = latest.history.objective.iloc[-1] > best.history.objective.iloc[-1]
         best, other = (latest, best) if better else (best, latest)
         if "beta" in other.params and not other.interrupted:
@@ -151,29 +160,47 @@ def _best_of(starts: int, run: Callable[[int], Fit]) -> Fit:
     return best
 
 
-def _run(
-    model: Model, corpus: Corpus, options: Options, start: Any, shown: bool, started: float
-) -> Fit:
-    data, training = model._prepare(corpus, options.seed, options.device)
-    program = model._program(data)
-    model._check(program)
-    notes = model._notes(program)
-    stepper = _stepper(model, program, options, _given(start, training.corpus, options.device))
-    if isinstance(derived := getattr(stepper, "updates", None), Derived):
-        notes += derived.describe()
-    plan = Plan(
-        options.max_iterations,
-        options.tolerance,
-        model._fixed,
-        model._held,
-        min(_HOLD_LIMIT[options.method], options.max_iterations // 2),
-        f"{model.name}, {options.label}" if shown else None,
-    )
-    run = climb(stepper, plan, started)
-    posterior = model._posterior(program, stepper.values())
-    del stepper
-    departures = options.departures() + ["a start given by the caller"] * (start is not None)
-    return Fit._of(model, posterior, training, run, options.settings(), departures, notes)
+@dataclass(frozen=True)
+class _Job:
+    """All of a fit but its options, which change from one start to the next."""
+
+    model: Model
+    corpus: Corpus
+    start: Any
+    team: Team
+    checkpoint: str | os.PathLike | None
+    checkpoint_seconds: float
+    shown: bool
+
+    def run(self, options: Options, started: float) -> Fit:
+        model, team = self.model, self.team
+        data, training = model._prepare(self.corpus, options.seed, options.device, team)
+        program = model._program(data)
+        model._check(program)
+        notes, given = model._notes(program), _given(self.start, training.corpus, options.device)
+        stepper = _stepper(model, program, options, given)
+        if isinstance(derived := getattr(stepper, "updates", None), Derived):
+            notes += derived.describe()
+        label = f"{model.name}, {options.label}" if self.shown and team.rank == 0 else None
+        plan = Plan(
+            options.max_iterations, options.tolerance, model._fixed, model._held, label, team
+        )
+        settings = options.settings() | (
+            {"rank": team.rank, "ranks": team.size} if team.size > 1 else {}
+        )
+        if self.checkpoint is None:
+            run = climb(stepper, plan, started)
+        else:
+            identity = {"model": model.name} | model._settings() | settings
+            saved = Checkpoints(
+                self.checkpoint, self.checkpoint_seconds, stepper, team, training, identity
+            )
+            run = climb(stepper, plan, started, saved.resume(), saved.offer)
+        posterior = model._posterior(program, stepper.values())
+        departures = options.departures() + ["a start given by the caller"] * (
+            self.start is not None
+        )
+        return Fit._of(model, posterior, training, run, settings, departures, notes)
 
 
 def _stepper(model: Model, program: Program, options: Options, given: Values) -> Stepper:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from citetopics.inference.exact.parameters import Declared
 from citetopics.inference.factors import multinomial
 from citetopics.inference.isolation import isolated
 from citetopics.inference.program import Program
+from citetopics.inference.team import Team
 from citetopics.inference.updates import Updates
 from citetopics.posterior import Posterior, PyroPosterior
 from citetopics.simulation import simulate
@@ -186,17 +188,27 @@ class Model:
     def _targets(self, corpus: Corpus) -> np.ndarray:
         return np.flatnonzero(corpus.citable)
 
-    def _prepare(self, corpus: Corpus, seed: int, device: str = "cpu") -> tuple[Data, Training]:
+    def _prepare(
+        self, corpus: Corpus, seed: int, device: str = "cpu", team: Team | None = None
+    ) -> tuple[Data, Training]:
         if not isinstance(corpus, Corpus):
             raise CitetopicsError(f"the corpus must be a Corpus, not a {type(corpus).__name__}")
-        corpus = corpus._closed()
-        rows = np.flatnonzero(corpus.citing) if self._cited_text else np.arange(len(corpus))
-        if not len(rows):
+        team = team or Team()
+        if team.size > 1:
+            corpus, rows, targets = self._shared_roles(corpus, team)
+        else:
+            corpus = corpus._closed()
+            rows = np.flatnonzero(corpus.citing) if self._cited_text else np.arange(len(corpus))
+            targets = self._targets(corpus)
+        if not team.any(len(rows) > 0):
             raise no_links(self)
-        training = Training.of(corpus, rows, self._targets(corpus))
+        training = Training.of(corpus, rows, targets)
         layout = training.layout(corpus, self._cited_text, self._all_pairs(corpus))
         seed = whole_number("seed", seed, 0)
-        return Data(layout, self.num_topics, self.alpha, seed, device), training
+        return Data(replace(layout, team=team), self.num_topics, self.alpha, seed, device), training
+
+    def _shared_roles(self, shard: Corpus, team: Team) -> tuple[Corpus, np.ndarray, np.ndarray]:
+        raise CitetopicsError(f"{self.name} cannot be fitted across processes")
 
     def _program(self, data: Data) -> Program:
         data = data._by_token() if self._by_token else data
@@ -205,10 +217,10 @@ class Model:
     def _check(self, program: Program) -> None:
         """Refuse a corpus that the model cannot learn from, before any long run."""
         layout = program.data.layout
-        if not layout.counts.nnz:
+        if not layout.team.any(layout.counts.nnz > 0):
             raise CitetopicsError("every document of the corpus is empty")
         plates = self._plates(program)
-        if plates & {"links", "pairs"} and not layout.links.nnz:
+        if plates & {"links", "pairs"} and not layout.team.any(layout.links.nnz > 0):
             raise no_links(self)
         if "pairs" in plates and not program.data.pairs.num_links:
             raise no_links(self)

@@ -79,7 +79,7 @@ class Options:
         if method == "cavi":
             chosen |= _PAPER if preset else {}
             if given.get("schedule") == "paper":
-                chosen |= _PAPER
+                chosen |= _PAPER | {"backend": chosen["backend"]}
             if not has_kernels or device != "cpu":
                 chosen["backend"] = "torch"
         options = Options(method, whole_number("seed", seed, 0), preset, device, **chosen | given)
@@ -87,12 +87,10 @@ class Options:
         return options
 
     def _check_together(self, has_kernels: bool) -> None:
-        if self.compiled and not (
-            has_kernels and self.device == "cpu" and self.schedule != "paper"
-        ):
+        if self.compiled and not (has_kernels and self.device == "cpu"):
             raise CitetopicsError(
-                "the compiled kernels, which method online needs too, run on the CPU and have "
-                "neither the paper's schedule nor the literal pairwise variant"
+                "the compiled kernels, which method online needs too, run on the CPU and do not "
+                "have the literal pairwise variant"
             )
         if self.dtype == "float32" and not self.compiled:
             raise CitetopicsError('dtype="float32" needs the compiled backend')

@@ -46,8 +46,8 @@ class Posterior(ABC):
     def proportions(self) -> np.ndarray:
         return self.theta().take(slice(self.size)).mean()
 
-    def cited_proportions(self) -> np.ndarray | None:
-        """For targets that have no theta, if the model defines them. (M, K)."""
+    def cited_proportions(self, targets: np.ndarray) -> np.ndarray | None:
+        """For these targets, which have no theta, if the model defines them."""
         return None
 
     @abstractmethod

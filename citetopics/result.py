@@ -87,14 +87,14 @@ class Fit:
             posterior.theta(),
             np.empty((0, model.num_topics)),
         )
-        without = training.target_documents < 0
-        if without.any():
-            points = posterior.cited_proportions()
+        without = np.flatnonzero(training.target_documents < 0)
+        without = without[np.argsort(training.targets[without])]
+        if len(without):
+            points = posterior.cited_proportions(without)
             if points is None:  # The model does not say, so they get what their text implies.
                 text = posterior.data.layout.counts[training.targets[without]]
-                fit._points = fit._infer(Corpus(text)).proportions()
-            else:
-                fit._points = points[without]
+                points = fit._infer(Corpus(text)).proportions()
+            fit._points = points
         return fit
 
     def __repr__(self) -> str:

@@ -88,7 +88,7 @@ class State:
                 self.model,
                 self.model._posterior(self._program, values),
                 self._training,
-                Run([(0, 0.0, elbo, objective)]),
+                Run(history=[(0, 0.0, elbo, objective)]),
                 {"method": "steps", "label": "single steps", "seed": self.data.seed},
                 ["updates applied by the caller"],
                 self.model._notes(self._program),

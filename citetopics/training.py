@@ -1,6 +1,5 @@
 """A corpus laid out for fitting, and new documents laid out against what was fitted."""
 
-import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,8 +11,6 @@ from citetopics.corpus import graph
 from citetopics.corpus.corpus import Corpus
 from citetopics.errors import CitetopicsError
 from citetopics.inference.observed import Layout
-
-_BLOCK = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +34,7 @@ class Training:
 
     @staticmethod
     def of(corpus: Corpus, rows: np.ndarray, targets: np.ndarray) -> "Training":
-        outline = copy.copy(corpus)
-        outline.counts = sparse.csr_array(corpus.counts.shape, dtype=np.int32)
-        return Training(outline, rows, targets, *summarise(corpus.counts))
+        return Training(corpus._without_counts(), rows, targets, *summarise(corpus.counts))
 
     @cached_property
     def target_ids(self) -> list[str]:
@@ -53,9 +48,11 @@ class Training:
 
     def layout(self, corpus: Corpus, cited_text: bool, all_pairs: bool) -> Layout:
         links, everyone = corpus._links_to(corpus.ids), np.ones(len(corpus), dtype=bool)
+        if not np.array_equal(self.targets, np.arange(len(corpus))):
+            links = links[:, self.targets].sorted_indices()
         return Layout(
             counts=corpus.counts,
-            links=links if len(self.targets) == len(corpus) else links[:, self.targets],
+            links=links,
             rows=self.rows,
             cited_rows=self.targets if cited_text else self.targets[:0],
             target_documents=self.target_documents,
@@ -143,8 +140,9 @@ def summarise(counts: sparse.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndar
     # Whole numbers this small add up exactly, on any machine and in any order.
     marks = (np.arange(1, num_words + 1) * 2_654_435_761 % 16_777_213) ** 2 % 16_777_213
     sums, frequencies = np.empty((counts.shape[0], 2)), np.zeros(num_words)
-    for start in range(0, counts.shape[0], _BLOCK):
-        block = counts[start : start + _BLOCK].astype(np.float64)
-        sums[start : start + _BLOCK] = block @ np.column_stack([np.ones(num_words), marks])
-        frequencies += block.sum(0)
+    weights = np.column_stack([np.ones(num_words), marks])
+    for start, stop in graph.spans(counts.indptr):
+        block = graph.row_range(counts, start, stop)
+        sums[start:stop] = block @ weights
+        frequencies += np.ones(stop - start) @ block
     return sums[:, 0].copy(), sums[:, 1].copy(), frequencies

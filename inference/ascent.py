@@ -1,5 +1,8 @@
 """Batch coordinate ascent: the schedules in which a set of updates is applied."""
 
+import numpy as np
+import torch
+
 from citetopics.inference.cavi.base import HandWritten
 from citetopics.inference.entries import Values
 from citetopics.inference.loop import Score, Stepper
@@ -19,13 +22,21 @@ class Ascent(Stepper):
 
     def step(self, iteration: int) -> None:
         free = [name for name in self.updates.shared if name not in self.frozen]
-        self.current = self.updates.apply(free, self.e_step())
+        # One layout, restored or not, since the order of a sum follows it.
+        values = self.updates.apply(free, self.e_step())
+        self.current = {name: value.contiguous() for name, value in values.items()}
 
     def score(self) -> Score:
         return self.updates.score(self.current)
 
     def values(self) -> Values:
         return self.current
+
+    def state(self) -> dict[str, np.ndarray]:
+        return {name: value.cpu().numpy() for name, value in self.current.items()}
+
+    def restore(self, state: dict[str, np.ndarray]) -> None:
+        self.current = {n: torch.tensor(state[n]).to(v) for n, v in self.current.items()}
 
 
 class PaperAscent(Ascent):

@@ -10,13 +10,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
 from tqdm.auto import tqdm
 
 from citetopics.errors import CitetopicsError, warn
 from citetopics.inference.entries import Values
-
-#: Held parameters are freed once the objective's relative gain falls below this.
-SEPARATED = 1e-4
+from citetopics.inference.team import Team
 
 
 class Score(NamedTuple):
@@ -48,6 +47,13 @@ class Stepper(ABC):
     @abstractmethod
     def values(self) -> Values: ...
 
+    @abstractmethod
+    def state(self) -> dict[str, np.ndarray]:
+        """All that the next step depends on, to the last bit."""
+
+    @abstractmethod
+    def restore(self, state: dict[str, np.ndarray]) -> None: ...
+
     def refine(self) -> bool:
         """Progress has stopped. Take smaller steps from now on, or return False to finish."""
         return False
@@ -55,8 +61,9 @@ class Stepper(ABC):
 
 @dataclass
 class Run:
-    """How far a fit has come. With the stepper's values, it is all that resuming needs."""
+    """How far a fit has come. With the stepper's state, it is all that resuming needs."""
 
+    iteration: int = 0
     #: Rows of iteration, seconds, elbo, objective.
     history: list[tuple[int, float, float, float]] = field(default_factory=list)
     error: float | None = None
@@ -73,11 +80,12 @@ class Plan:
     tolerance: float
     #: Never updated.
     fixed: frozenset[str] = frozenset()
-    #: Not updated until the topics have separated, or for at most `hold_limit` iterations.
+    #: Not updated until the rest have settled, or half the iterations have gone. Any sooner, and
+    #: two topics that go together may not have separated yet.
     held: frozenset[str] = frozenset()
-    hold_limit: int = 0
     #: The progress bar's label; None for no bar.
     label: str | None = None
+    team: Team = field(default_factory=Team)
 
 
 def climb(
@@ -85,41 +93,45 @@ def climb(
     plan: Plan,
     started: float,
     run: Run | None = None,
-    after_score: Callable[[Run], None] | None = None,
+    checkpoint: Callable[[Run, bool], None] = lambda run, last: None,
 ) -> Run:
-    """Step until the objective settles. `started` is the `time.perf_counter` of second zero."""
+    """Step until the objective settles.
+
+    Args:
+        started: the `time.perf_counter` of second zero.
+        run: where to resume.
+        checkpoint: called between iterations, and told whether that was the last.
+    """
     if run is None:
         run = Run(holding=bool(plan.held))
-        _record(run, stepper, 0, started)
-    iteration = run.history[-1][0]
+        _record(run, stepper, started)
+    started -= run.history[-1][1] if run.iteration else 0.0
     bar = tqdm(
         desc=plan.label,
-        initial=iteration,
+        initial=run.iteration,
         total=plan.max_iterations,
         disable=plan.label is None,
         delay=1,
         leave=False,
     )
     with bar, _deferred_interrupt() as interrupt:
-        while iteration < plan.max_iterations and not (run.converged or run.interrupted):
-            if run.holding and iteration >= plan.hold_limit:
+        while run.iteration < plan.max_iterations and not (run.converged or run.interrupted):
+            checkpoint(run, False)
+            if run.holding and run.iteration >= plan.max_iterations // 2:
                 run.holding, run.phase_start = False, len(run.history) - 1
-            iteration += 1
+            run.iteration += 1
             stepper.frozen = plan.fixed | plan.held if run.holding else plan.fixed
-            stepper.step(iteration)
-            run.interrupted = interrupt.is_set()
-            bar.update()
-            if (
-                iteration % stepper.stride == 0
-                or iteration == plan.max_iterations
-                or run.interrupted
-            ):
-                _record(run, stepper, iteration, started)
+            stepper.step(run.iteration)
+            if run.iteration % stepper.stride == 0:
+                _record(run, stepper, started)
                 _decide(run, stepper, plan)
                 bar.set_postfix_str(f"bound {run.history[-1][2]:,.0f}", refresh=False)
-                if after_score:
-                    after_score(run)
-        run.interrupted = interrupt.is_set()
+            run.interrupted = plan.team.any(interrupt.is_set())
+            bar.update()
+        checkpoint(run, True)
+    # After the checkpoint, so that a resumed run sees the rows that an unbroken one would.
+    if run.history[-1][0] < run.iteration:
+        _record(run, stepper, started)
     return run
 
 
@@ -129,7 +141,8 @@ def finish(stepper: Stepper, plan: Plan) -> None:
         raise KeyboardInterrupt
 
 
-def _record(run: Run, stepper: Stepper, iteration: int, started: float) -> None:
+def _record(run: Run, stepper: Stepper, started: float) -> None:
+    iteration = run.iteration
     elbo, objective, run.error = stepper.score()
     if not math.isfinite(objective) and (iteration or math.isnan(objective)):
         raise CitetopicsError(
@@ -149,7 +162,7 @@ def _decide(run: Run, stepper: Stepper, plan: Plan) -> None:
     recent = [row[3] for row in run.history[max(run.phase_start, len(run.history) - 3) :]]
     patient = len(run.history) - run.phase_start > stepper.patience
     if run.holding:
-        if patient and stalled(recent, SEPARATED):
+        if patient and stalled(recent, plan.tolerance):
             run.holding, run.phase_start = False, len(run.history) - 1
     elif patient and plan.tolerance > 0 and stalled(recent, plan.tolerance):
         run.converged, run.phase_start = not stepper.refine(), len(run.history) - 1

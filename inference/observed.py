@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any, TypeVar
 
@@ -12,10 +12,12 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from citetopics.corpus.graph import row_sums
 from citetopics.corpus.timeline import dates_as_numbers
 from citetopics.errors import CitetopicsError
 from citetopics.inference.entries import Entries
 from citetopics.inference.pairs import Pairs
+from citetopics.inference.team import Team
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,7 @@ class Layout:
         metadata: a row for each corpus row.
         training_metadata: the frame whose values number the categories.
         text_only: whether metadata is hidden from the plates, as links are.
+        team: the processes that hold the rest of the corpus.
     """
 
     counts: sparse.csr_array
@@ -48,6 +51,7 @@ class Layout:
     metadata: pd.DataFrame
     training_metadata: pd.DataFrame
     text_only: bool = False
+    team: Team = field(default_factory=Team)
 
 
 Built = TypeVar("Built")
@@ -76,6 +80,12 @@ class Observed:
         self.num_words = layout.counts.shape[1]
         self.num_targets = layout.links.shape[1]
         self.alpha = self.tensor(np.full(num_topics, alpha))
+
+    @property
+    @_built_once
+    def corpus_size(self) -> float:
+        """The documents that have a theta, in all processes."""
+        return self.layout.team.sum(self.num_documents)
 
     def _with_whole(self, plates: dict[str, Entries]) -> "Observed":
         """A copy in which these entries are all that their plates have."""
@@ -131,15 +141,3 @@ class Observed:
     def lengths(self) -> Tensor:
         """N_d, the number of words in each document. (D,)."""
         return self.tensor(row_sums(self.layout.counts)[self.layout.rows])
-
-
-def row_sums(matrix: sparse.csr_array) -> np.ndarray:
-    """As floats, without the copy of the whole matrix that a product with ones would make."""
-    sums = np.zeros(matrix.shape[0])
-    filled = np.flatnonzero(np.diff(matrix.indptr))
-    for block in np.array_split(filled, len(filled) // 50_000 + 1):
-        if len(block):
-            low, high = matrix.indptr[block[0]], matrix.indptr[block[-1] + 1]
-            starts = matrix.indptr[block] - low
-            sums[block] = np.add.reduceat(matrix.data[low:high], starts, dtype=np.float64)
-    return sums

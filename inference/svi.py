@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import pyro
 import torch
 from pyro import poutine
@@ -105,7 +106,7 @@ class Stochastic(Stepper):
         pyro.factor("priors on point estimates", self.program.log_prior(points))
 
     def step(self, iteration: int) -> None:
-        reseed(hash((self.program.data.seed, iteration)))  # So that a run can resume.
+        reseed(hash((self.program.data.seed, iteration)))  # The same if resumed here.
         store = pyro.get_param_store()
         for number in torch.randperm(len(self.batches)).tolist():
             data = self.batches[number][0]
@@ -135,12 +136,35 @@ class Stochastic(Stepper):
 
     def refine(self) -> bool:
         self.decays, self.learning_rate = self.decays + 1, self.learning_rate * DECAY
-        for optimiser in self.optimiser.optim_objs.values():
-            optimiser.param_groups[0]["lr"] *= DECAY
+        for raw, adam in self.optimiser.optim_objs.items():
+            adam.param_groups[0].update(self._adam_settings(pyro.get_param_store().param_name(raw)))
         return self.decays <= DECAYS
 
     def score(self) -> Score:
         return self.evaluate(self.values())
+
+    def state(self) -> dict[str, np.ndarray]:
+        state = {"schedule": np.array([self.learning_rate, self.decays])}
+        for name, raw in pyro.get_param_store().named_parameters():
+            state[f"value/{name}"] = raw.detach().cpu().numpy()
+            if adam := self.optimiser.optim_objs.get(raw):
+                state |= {
+                    f"{key}/{name}": part.cpu().numpy() for key, part in adam.state[raw].items()
+                }
+        return state
+
+    @torch.no_grad()
+    def restore(self, state: dict[str, np.ndarray]) -> None:
+        self.learning_rate, self.decays = float(state["schedule"][0]), int(state["schedule"][1])
+        for name, raw in pyro.get_param_store().named_parameters():
+            raw.copy_(torch.tensor(state[f"value/{name}"]))
+            if f"step/{name}" in state:
+                self.optimiser([raw])  # With no gradient, this only makes the parameter's Adam.
+                adam = self.optimiser.optim_objs[raw]
+                moments = {key: state[f"{key}/{name}"] for key in ("step", "exp_avg", "exp_avg_sq")}
+                adam.state[raw] = {
+                    key: torch.tensor(a, device=raw.device) for key, a in moments.items()
+                }
 
     def _undealt(self) -> Values:
         store = pyro.get_param_store()

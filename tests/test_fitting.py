@@ -150,7 +150,7 @@ TEXT = ct.Corpus([[1, 2], [3, 0]])
         (lambda: ct.fit(ct.LDA(2), TEXT, "gibbs"), "unknown method 'gibbs'"),
         (lambda: ct.fit(ct.LDA(2), TEXT, preset="book"), "unknown preset"),
         (lambda: ct.fit(ct.LDA(2), TEXT, learning_rate=1), "option of svi, not cavi"),
-        (lambda: ct.fit(ct.LDA(2), TEXT, schedule="paper", backend="compiled"), "paper's schedule"),
+        (lambda: ct.fit(ct.LDA(2), TEXT, backend="torch", dtype="float32"), "needs the compiled"),
         (lambda: ct.fit(ct.LDA(2), TEXT, seed=-1), "seed must be"),
         (lambda: ct.fit(ct.LDA(2), TEXT, threads=0), "threads must be"),
         (lambda: ct.fit(ct.LDA(2), TEXT, device="tpu"), "unknown device"),

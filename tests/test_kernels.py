@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from cases import COMPILED, MODELS, random_corpus
+from cases import COMPILED, MODELS, needs_data, random_corpus
 from scipy import sparse
 from scipy import special as scipy_special
 
@@ -92,3 +92,28 @@ def test_64_bit_indices():
     )
     wide = ct.Corpus(sparse.csr_array(parts, shape=corpus.counts.shape))
     assert ct.fit(ct.LDA(3), wide).elbo == ct.fit(ct.LDA(3), corpus).elbo
+
+
+@pytest.mark.parametrize("name", COMPILED)
+def test_kernels_follow_the_papers_schedule(name):
+    corpus = random_corpus(documents=20, words=13)
+    assert_twins(MODELS[name](4), corpus, max_iterations=5, schedule="paper")
+
+
+@needs_data
+@pytest.mark.parametrize("method", ["cavi", "online"])
+def test_float32_costs_no_held_out_quality(method):
+    train, test = ct.datasets.citeseer().prune().split()
+    single, double = (
+        ct.evaluate(ct.fit(ct.LinkPLSALDA(25), train, method, dtype=dtype), test).loc["all"]
+        for dtype in ("float32", "float64")
+    )
+    assert single.perplexity == pytest.approx(double.perplexity, rel=0.005)
+    assert single.rkl == pytest.approx(double.rkl, rel=0.02)
+
+
+def test_indices_out_of_range_never_reach_a_kernel():
+    counts = sparse.csr_array(np.eye(3, dtype=int))
+    counts.indices[2] = 10**6
+    with pytest.raises(ct.CitetopicsError, match="not a valid sparse matrix"):
+        ct.Corpus(counts)

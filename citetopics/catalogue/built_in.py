@@ -8,14 +8,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from citetopics.corpus.corpus import Corpus
 from citetopics.data import Data
 from citetopics.errors import CitetopicsError
 from citetopics.inference.cavi.base import HandWritten, Priors
 from citetopics.inference.compiled.engine import Engine
 from citetopics.inference.entries import Entries, Values
 from citetopics.inference.program import Program
+from citetopics.inference.team import Team
 from citetopics.model import Model, checked_start
 from citetopics.posterior import Posterior
+from citetopics.sharing import shared_roles
 from citetopics.theta import Theta
 
 
@@ -44,10 +47,12 @@ class ClosedForm(Posterior):
     def proportions(self) -> np.ndarray:
         return self._mean[: self.size]
 
-    def cited_proportions(self) -> np.ndarray:
-        """pi_k Omega_kd, normalised."""
-        joint = self.values["omega"].numpy().T * self.values["pi"].numpy()
-        joint[joint.sum(1) == 0] = self.values["pi"].numpy()
+    def cited_proportions(self, targets: np.ndarray) -> np.ndarray:
+        """pi_k Omega_kd, normalised. Link-LDA, with no pi, needs them for other ranks' targets."""
+        pi = self.values["pi"].numpy() if "pi" in self.values else 1.0
+        joint = self.values["omega"].numpy().T[targets]
+        joint *= pi
+        joint[joint.sum(1) == 0] = pi
         joint /= joint.sum(1, keepdims=True)
         return joint
 
@@ -106,6 +111,11 @@ class BuiltIn(Model):
 
     def _plates(self, program: Program) -> set[str]:
         return self._PLATES
+
+    def _shared_roles(self, shard: Corpus, team: Team) -> tuple[Corpus, np.ndarray, np.ndarray]:
+        if "pairs" in self._PLATES:  # Each pair would need the other rank's gamma at every sweep.
+            return super()._shared_roles(shard, team)
+        return shared_roles(shard, team, "links" in self._PLATES, self._cited_text)
 
     def _priors(self, data: Data) -> Priors:
         return Priors(self.pseudo_count, estimate_alpha=self.estimate_alpha)

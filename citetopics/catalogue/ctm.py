@@ -13,6 +13,7 @@ from citetopics.catalogue.built_in import BuiltIn, ClosedForm
 from citetopics.data import Data
 from citetopics.errors import CitetopicsError, one_of
 from citetopics.guides.ctm import ctm as guide
+from citetopics.inference.anchor_start import anchor_topics
 from citetopics.inference.cavi.base import Priors
 from citetopics.inference.cavi.ctm import CTMUpdates
 from citetopics.inference.entries import Values
@@ -115,6 +116,7 @@ class CTM(BuiltIn):
         return (
             super()._departures()
             + ["sigma shrunk towards the identity"] * bool(shrunk)
+            + ["a start from anchor words"] * (not self._paper)
             + [f"{name} fixed" for name in self.fix]
         )
 
@@ -123,7 +125,7 @@ class CTM(BuiltIn):
             raise CitetopicsError('shrinkage="auto" is chosen by fit: here, give it a number')
         if self.shrinkage is None:
             return Priors(self.pseudo_count, 0.0 if self._paper else DEFAULT_STRENGTH)
-        return Priors(self.pseudo_count, data.num_documents * self.shrinkage / (1 - self.shrinkage))
+        return Priors(self.pseudo_count, data.corpus_size * self.shrinkage / (1 - self.shrinkage))
 
     def _log_prior(self, points: Mapping[str, tuple[Tensor, Declared]], data: Data) -> Tensor:
         sigma = logistic_normal.log_prior(points["sigma"][0], self._priors(data).shrinkage)
@@ -131,6 +133,15 @@ class CTM(BuiltIn):
 
     def _lean_start(self, data: Data, given: Values) -> tuple[Values, bool]:
         values, at_random = super()._lean_start(data, given)
+        if at_random:
+            topics = values["beta"].cpu().numpy()
+            if self._paper:  # Nothing holds Sigma, so the topics must start far apart.
+                topics = np.random.default_rng(data.seed).dirichlet(
+                    np.ones(data.num_words), len(topics)
+                )
+            else:
+                topics = anchor_topics(data.layout.counts, topics, data.seed, data.layout.team)
+            values["beta"], at_random = data.tensor(topics), False
         _covariance(values["sigma"].cpu(), self.num_topics)
         for name in ("mu", "sigma"):
             if getattr(self, name) is not None and (name not in given or name in self.fix):

@@ -29,6 +29,10 @@ def count_matrix(name: str, matrix: Any) -> sparse.csr_array:
         _check_values(name, matrix)
         matrix = matrix.astype(np.int64)
     matrix = sparse.csr_array(matrix)
+    try:  # The kernels trust the indices.
+        matrix.check_format()
+    except ValueError as error:
+        raise CitetopicsError(f"{name} is not a valid sparse matrix: {error}") from None
     _check_values(name, matrix)
     if not matrix.has_canonical_format or matrix.data.min(initial=1) == 0:
         matrix = matrix.astype(np.int64)

@@ -154,6 +154,31 @@ class Corpus:
         order = np.random.default_rng(whole_number("seed", seed, 0)).permutation(candidates)
         return whole._hold_out(order[: int(min(size, len(candidates) - 1))])
 
+    def shard(self, rank: int, num_ranks: int) -> "Corpus":
+        """One of `num_ranks` runs of documents with about equal numbers of words, for a fit with
+        `distributed=True`. It cites the whole corpus, and mapped counts stay on disk."""
+        if not whole_number("rank", rank, 0) < whole_number("num_ranks", num_ranks) <= len(self):
+            raise CitetopicsError(f"{len(self)} documents have no shard {rank} of {num_ranks}")
+        whole, numbers = self._closed(), np.arange(num_ranks + 1)
+        cuts = np.searchsorted(whole.counts.indptr, whole.counts.nnz * numbers / num_ranks)
+        cuts[-1] = len(whole)
+        # No shard is left without a document, however long another's are.
+        cuts = np.maximum.accumulate(cuts - numbers).clip(0, len(whole) - num_ranks) + numbers
+        rows = np.arange(cuts[rank], cuts[rank + 1])
+        part = whole._without_counts()._take(rows)
+        part.counts = graph.row_range(whole.counts, cuts[rank], cuts[rank + 1])
+        return part._with_roles(whole.citing[rows], whole.citable[rows])
+
+    def _without_counts(self) -> "Corpus":
+        outline = copy.copy(self)
+        outline.counts = sparse.csr_array(self.counts.shape, dtype=np.int32)
+        return outline
+
+    def _without_links(self) -> "Corpus":
+        text = copy.copy(self)
+        text.links, text.targets, text._roles = None, self.ids, None
+        return text
+
     def _hold_out(self, rows: np.ndarray) -> tuple["Corpus", "Corpus"]:
         held = np.zeros(len(self), dtype=bool)
         held[rows] = True
@@ -192,13 +217,14 @@ class Corpus:
             return sparse.csr_array((len(self), len(ids)), dtype=np.int32)
         return graph.match_columns(self.links, self.targets, ids)
 
-    def _closed(self) -> "Corpus":
-        """This corpus with square links: each cited outside target becomes an empty document."""
+    def _closed(self, also: Iterable[str] = ()) -> "Corpus":
+        """This corpus with square links: each cited outside target, and each of `also`, becomes an
+        empty document."""
         if self.links is None or self.targets == self.ids:
             return self
         known = set(self.ids)
         cited = (self.targets[column] for column in np.unique(self.links.indices))
-        outside = [target for target in cited if target not in known]
+        outside = [target for target in dict.fromkeys([*also, *cited]) if target not in known]
         whole = copy.copy(self)
         whole.ids = whole.targets = self.ids + outside
         whole.originals = self.originals + outside
@@ -206,4 +232,8 @@ class Corpus:
         whole.metadata = self.metadata.reindex(pd.Index(whole.ids, name="id"))
         whole.counts = graph.with_empty_rows(self.counts, len(outside))
         whole.links = graph.with_empty_rows(self._links_to(whole.ids), len(outside))
+        if self._roles is not None:
+            citing, citable = self._roles
+            extra = np.ones(len(outside), dtype=bool)
+            whole._with_roles(np.append(citing, ~extra), np.append(citable, extra))
         return whole

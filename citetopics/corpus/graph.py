@@ -1,8 +1,12 @@
 """Operations on sparse count and link matrices."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 from scipy import sparse
+
+_BLOCK_ENTRIES = 2**20
 
 
 def entry_rows(matrix: sparse.csr_array) -> np.ndarray:
@@ -26,9 +30,35 @@ def without_self_links(links: sparse.csr_array) -> sparse.csr_array:
 
 
 def with_empty_rows(matrix: sparse.csr_array, extra: int) -> sparse.csr_array:
-    starts = np.pad(matrix.indptr, (0, extra), mode="edge")
-    shape = (matrix.shape[0] + extra, matrix.shape[1])
-    return sparse.csr_array((matrix.data, matrix.indices, starts), shape)
+    longer = sparse.csr_array((matrix.shape[0] + extra, matrix.shape[1]), dtype=matrix.dtype)
+    longer.data, longer.indices = matrix.data, matrix.indices
+    longer.indptr = np.pad(matrix.indptr, (0, extra), mode="edge")
+    return longer
+
+
+def spans(starts: np.ndarray, max_rows: int = 4096) -> Iterator[tuple[int, int]]:
+    """Cut rows whose entries begin at `starts` into runs small enough to work on at once."""
+    start = 0
+    while start < len(starts) - 1:
+        sizes = starts[start : start + max_rows + 1] - starts[start]
+        stop = start + max(1, int(np.searchsorted(sizes, _BLOCK_ENTRIES, side="right")) - 1)
+        yield start, stop
+        start = stop
+
+
+def row_sums(matrix: sparse.csr_array) -> np.ndarray:
+    """As floats, without the copy of the whole matrix that SciPy would make."""
+    sums = [row_range(matrix, *span).sum(1) for span in spans(matrix.indptr)]
+    return np.concatenate(sums, dtype=np.float64)
+
+
+def row_range(matrix: sparse.csr_array, start: int, stop: int) -> sparse.csr_array:
+    """A view of these rows. SciPy's own slices copy, which would read a mapped matrix in."""
+    part = sparse.csr_array((stop - start, matrix.shape[1]), dtype=matrix.dtype)
+    low, high = matrix.indptr[start], matrix.indptr[stop]
+    part.data, part.indices = matrix.data[low:high], matrix.indices[low:high]
+    part.indptr = matrix.indptr[start : stop + 1] - low
+    return part
 
 
 def match_columns(matrix: sparse.csr_array, have: list[str], want: list[str]) -> sparse.csr_array:

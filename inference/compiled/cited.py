@@ -11,6 +11,8 @@ from citetopics.inference.observed import Observed
 
 
 class Cited:
+    STATE = ("pi", "link_counts", "scale")
+
     def __init__(
         self, data: Observed, pseudo_count: float, beta: Table, omega: Table, values: Values
     ) -> None:
@@ -24,6 +26,7 @@ class Cited:
 
     def visit(self, targets: np.ndarray, sweeps: int, *, scored: bool = True) -> float:
         """Equation 9 for these documents, whose bound it returns. With no sweeps, only that."""
+        targets = targets[np.diff(self.beta.starts(self.rows[targets])) > 0]  # Those with text.
         beta, rows = self.beta, self.rows[targets]
         words = beta.factor(rows)
         weights, topic_counts = (aligned_zeros(len(rows), beta.width, beta.dtype) for _ in range(2))

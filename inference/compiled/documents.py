@@ -12,33 +12,28 @@ from citetopics.inference.entries import Values
 from citetopics.inference.factors import dirichlet, logistic_normal
 from citetopics.inference.kernels import dirichlet as dirichlet_kernel
 from citetopics.inference.kernels import logistic_normal as normal_kernel
-from citetopics.inference.kernels.dirichlet import Factor
+from citetopics.inference.kernels.dirichlet import Factor, InnerLoop
 from citetopics.inference.observed import Observed
 
 
 class Documents(ABC):
+    #: The attributes that a checkpoint holds.
+    STATE: tuple[str, ...]
+
     def __init__(self, data: Observed, priors: Priors, tables: list[Table]) -> None:
         self.data, self.priors, self.tables = data, priors, tables
 
-    def visit(
-        self,
-        documents: np.ndarray,
-        sweeps: int,
-        *,
-        tolerance: float = 0.0,
-        scored: bool = True,
-        collect: bool = True,
-    ) -> float:
+    def visit(self, documents: np.ndarray, inner: InnerLoop, collect: bool = True) -> float:
         """These documents' E-step. Returns their share of the bound, without `prior_bound`."""
         first, rows = self.tables[0], self.data.layout.rows[documents]
         factors = [table.factor(rows) for table in self.tables]
         weights = aligned_zeros(len(rows), first.width, first.dtype)
         load = factors[0][2] + 30 * np.arange(len(rows) + 1)  # A document costs about 30 entries.
-        arguments = *self.arguments(factors), sweeps, tolerance, scored, weights
+        arguments = *self.arguments(factors), inner, weights
         bounds = first.workers.each(
             lambda low, high: self.kernel(documents, rows, *arguments, low, high),
             first.workers.balanced(load),
-            int(load[-1]) * first.width * max(sweeps, 1),
+            int(load[-1]) * first.width * max(inner.sweeps, 1),
         )
         if collect:
             for table, factor in zip(self.tables, factors, strict=True):
@@ -72,6 +67,7 @@ class Documents(ABC):
 
 class DirichletDocuments(Documents):
     kernel = staticmethod(dirichlet_kernel.visit)
+    STATE = ("gamma", "alpha", "offsets")
 
     def __init__(self, data: Observed, priors: Priors, tables: list[Table], values: Values) -> None:
         super().__init__(data, priors, tables)
@@ -115,16 +111,23 @@ class DirichletDocuments(Documents):
 
 class NormalDocuments(Documents):
     kernel = staticmethod(normal_kernel.visit)
+    STATE = ("lam", "nu2", "mu", "sigma", "precision")
 
     def __init__(self, data: Observed, priors: Priors, tables: list[Table], values: Values) -> None:
         super().__init__(data, priors, tables)
         self.lam, self.nu2 = values["lambda"].contiguous(), values["nu2"].contiguous()
         self.mu, self.sigma = values["mu"], values["sigma"]
-        self.precision = logistic_normal.precision_of(self.sigma)
+        self.precision = logistic_normal.precision_of(self.sigma).contiguous()
 
     def arguments(self, factors: list[Factor]) -> tuple:
         prior = (padded(part.numpy(), self.tables[0].width) for part in (self.mu, self.precision))
-        return factors[0], self.lam.numpy(), self.nu2.numpy(), *prior
+        return (
+            factors[0],
+            self.lam.numpy(),
+            self.nu2.numpy(),
+            *prior,
+            self.precision.logdet().item(),
+        )
 
     def moments(self) -> np.ndarray:
         """sum_d E[x x^T] for x = (logits_d, 1): second moments, sums and the number."""
@@ -145,7 +148,7 @@ class NormalDocuments(Documents):
         if "sigma" not in frozen:
             scatter, shrinkage = self._scatter(moments), self.priors.shrinkage
             self.sigma = logistic_normal.update_sigma(scatter, moments[-1, -1], shrinkage)
-            self.precision = logistic_normal.precision_of(self.sigma)
+            self.precision = logistic_normal.precision_of(self.sigma).contiguous()
         return 0.0
 
     def prior_bound(self, moments: np.ndarray) -> float:

@@ -1,11 +1,13 @@
 """A model as the kernels run it. Its factors follow from the parameters that it has."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import torch
 from scipy import sparse
 
+from citetopics.corpus import graph
 from citetopics.inference.cavi.base import Priors
 from citetopics.inference.compiled.cited import Cited
 from citetopics.inference.compiled.documents import DirichletDocuments, Documents, NormalDocuments
@@ -14,13 +16,14 @@ from citetopics.inference.compiled.table import Table
 from citetopics.inference.compiled.workers import Workers
 from citetopics.inference.entries import Values
 from citetopics.inference.factors import multinomial
+from citetopics.inference.kernels.dirichlet import InnerLoop
 from citetopics.inference.loop import Score
 from citetopics.inference.observed import Observed
 
-#: Documents a kernel call; it bounds the memory for ratios and weights.
+#: The most documents in a kernel call; it bounds the memory for ratios and weights.
 BLOCK = 4096
 #: A new document's inference stops when a sweep moves its parameters by less than this in all.
-INFER_TOLERANCE, INFER_SWEEPS = 1e-6, 500
+INFER = InnerLoop(500, scored=False, movement=1e-6)
 
 
 class Engine:
@@ -30,6 +33,7 @@ class Engine:
         self, data: Observed, priors: Priors, values: Values, dtype: str, threads: int
     ) -> None:
         self.data, self.priors, layout = data, priors, data.layout
+        self.team = layout.team
         real, workers = np.dtype(dtype), Workers(threads)
         self.beta = Table(values.pop("beta"), layout.counts, real, workers)
         self.tables = {"beta": self.beta}
@@ -50,40 +54,41 @@ class Engine:
         else:
             self.documents = NormalDocuments(data, priors, [self.beta], values)
 
-    def total(self, array: np.ndarray) -> np.ndarray:
-        """Sum, in place, over the processes that share the corpus. Here there is one."""
-        return array
+    def parts(self) -> dict[str, Any]:
+        """Whatever has a `STATE`."""
+        parts = {"documents": self.documents, "cited": self.cited, "pairs": self.pairs}
+        return {name: part for name, part in (parts | self.tables).items() if part}
 
-    def visit_all(self, sweeps: int) -> float:
+    def visit_all(self, inner: InnerLoop, collect: bool = True) -> float:
         """The E-step of every document, or with no sweeps just the bound at the best phi."""
         bound = 0.0
-        for block in blocks(self.data.num_documents):
-            bound += self.documents.visit(block, sweeps, collect=sweeps > 0)
+        for block in self._blocks(self.data.layout.rows):
+            bound += self.documents.visit(block, inner, collect)
         if self.cited:
-            for block in blocks(len(self.cited.rows)):
-                bound += self.cited.visit(block, min(sweeps, 1))
-        return float(self.total(np.array([bound]))[0])
+            for block in self._blocks(self.cited.rows):
+                bound += self.cited.visit(block, int(collect))
+        return self.team.sum(bound)
 
     def maximise_table(self, name: str, frozen: frozenset[str]) -> float:
         table = self.tables[name]
         if name in frozen:
             table.counts[:] = 0.0
             return 0.0
-        self.total(table.counts)
+        self.team.total(table.counts)
         return table.maximise(self.priors.pseudo_count, table.totals())
 
     def maximise_rest(self, moments: np.ndarray, frozen: frozenset[str]) -> float:
         """The M-step of everything but the tables. Returns what it adds to the bound."""
         gain = self.documents.maximise(moments, frozen)
         if self.cited:
-            self.total(self.cited.counts)
+            self.team.total(self.cited.counts)
             gain += self.cited.maximise(frozen)
         if self.pairs:
             self.pairs.maximise(frozen)
         return gain
 
     def moments(self) -> np.ndarray:
-        return self.total(self.documents.moments())
+        return self.team.total(self.documents.moments())
 
     def score(self, visited: float, moments: np.ndarray) -> Score:
         """Complete what the kernels summed into the bound and the objective."""
@@ -99,7 +104,7 @@ class Engine:
 
     def evaluate(self) -> Score:
         """The score with phi at its optimum, for a state that holds no phi."""
-        return self.score(self.visit_all(0), self.moments())
+        return self.score(self.visit_all(InnerLoop(0), collect=False), self.moments())
 
     def evaluate_random_start(self) -> Score:
         """The score with phi uniform, as it is at a random start.
@@ -111,25 +116,22 @@ class Engine:
             np.append(layout.rows, layout.cited_rows), minlength=len(layout.counts.indptr) - 1
         )
         frequency = np.zeros(self.data.num_words)
-        for rows in blocks(len(uses)):
-            frequency += uses[rows] @ layout.counts[rows[0] : rows[-1] + 1]
+        for start, stop in graph.spans(layout.counts.indptr):
+            frequency += uses[start:stop] @ graph.row_range(layout.counts, start, stop)
         gain = np.log(beta.mean(1, dtype=np.float64)) - np.log(beta).mean(1, dtype=np.float64)
-        loss = self.total(frequency) @ gain
+        loss = self.team.total(frequency) @ gain
         elbo, objective, _ = self.evaluate()
         return Score(float(elbo - loss), float(objective - loss))
 
     def infer(self) -> None:
         """Each document's E-step until it settles, whatever the other documents do."""
-        for block in blocks(self.data.num_documents):
-            self.documents.visit(
-                block, INFER_SWEEPS, tolerance=INFER_TOLERANCE, scored=False, collect=False
-            )
+        for block in self._blocks(self.data.layout.rows):
+            self.documents.visit(block, INFER, collect=False)
 
     def export(self) -> Values:
         values = self.documents.export() | (self.pairs.export() if self.pairs else {})
         values |= {"pi": self.cited.pi} if self.cited else {}
         return values | {name: table.export() for name, table in self.tables.items()}
 
-
-def blocks(size: int) -> Iterator[np.ndarray]:
-    return (np.arange(start, min(start + BLOCK, size)) for start in range(0, size, BLOCK))
+    def _blocks(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        return (np.arange(*span) for span in graph.spans(self.beta.starts(rows), BLOCK))

@@ -14,6 +14,8 @@ from citetopics.inference.kernels.pair_blocks import normalise
 class LinearPairs:
     """Updates the lambdas in place, and hands their topic counts to the documents as offsets."""
 
+    STATE = ("eta", "citing", "cited", "counts", "entropy")
+
     def __init__(self, documents: DirichletDocuments, values: Values) -> None:
         self.documents, self.pairs = documents, documents.data.pairs
         self.eta = values["eta"]

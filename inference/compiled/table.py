@@ -33,6 +33,8 @@ def padded(values: np.ndarray, width: int) -> np.ndarray:
 class Table:
     """`values[v, k]` is the table's entry (k, v), and `counts` its expected counts so far."""
 
+    STATE = ("values",)
+
     def __init__(
         self, table: Tensor, matrix: sparse.csr_array, dtype: np.dtype, workers: Workers
     ) -> None:
@@ -51,10 +53,15 @@ class Table:
         for part in self.matrix:
             part.flags.writeable = False
 
-    def factor(self, rows: np.ndarray) -> Factor:
-        """What a kernel needs to visit these rows of the matrix, with room for their ratios."""
+    def starts(self, rows: np.ndarray) -> np.ndarray:
+        """Where each of these rows would start, and the last end, if they were laid end to end."""
         starts = np.zeros(len(rows) + 1, dtype=np.int64)
         np.cumsum(self.matrix[0][rows + 1] - self.matrix[0][rows], out=starts[1:])
+        return starts
+
+    def factor(self, rows: np.ndarray) -> Factor:
+        """What a kernel needs to visit these rows of the matrix, with room for their ratios."""
+        starts = self.starts(rows)
         return self.matrix, self.values, starts, np.empty(starts[-1], self.dtype)  # type: ignore[return-value]
 
     def collect(self, rows: np.ndarray, factor: Factor, weights: np.ndarray) -> None:

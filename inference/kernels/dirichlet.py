@@ -1,5 +1,7 @@
 """The twin of equations 6 to 8, for words and links together."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from citetopics.inference.kernels import special
@@ -16,6 +18,18 @@ from citetopics.inference.kernels.simd import kernel
 Factor = tuple[Sparse, Array, Array, Array]
 
 
+class InnerLoop(NamedTuple):
+    """How long a document's E-step goes on. With no sweeps, its parameters stay as they are."""
+
+    sweeps: int
+    #: Whether the bound is wanted; if not, NaN stands in for it.
+    scored: bool = True
+    #: Stop once a sweep moves the parameters by less than this in all,
+    movement: float = 0.0
+    #: or, as in section 4.3, changes the document's bound by less than this share.
+    gain: float = 0.0
+
+
 @kernel
 def visit(
     documents: Array,
@@ -25,62 +39,62 @@ def visit(
     alpha: float,
     gamma: Array,
     offsets: Array,
-    sweeps: int,
-    tolerance: float,
-    scored: bool,
+    inner: InnerLoop,
     weights: Array,
     first: int,
     last: int,
 ) -> float:
     """Update gamma for `documents[first:last]`, whose rows in the matrices are `rows`.
 
-    `offsets` holds other factors' topic counts, or has no rows. A document stops early once a sweep
-    moves its gamma by less than `tolerance` in all. If `scored`, returns the documents' bound
-    without alpha's normaliser; with `sweeps` 0, gamma stays and phi is taken at its optimum.
+    `offsets` holds other factors' topic counts, or has no rows. Returns the documents' bound
+    without alpha's normaliser.
     """
     size, width = gamma.shape[1], weights.shape[1]
     current, base, logs = np.ones(width), np.ones(width), np.zeros(width)
     sums = np.zeros(width, weights.dtype)
-    bound = 0.0
+    normaliser = special.lgamma(size * alpha) - size * special.lgamma(alpha)
+    total = 0.0
     for j in range(first, last):
         d, row, weight = documents[j], rows[j], weights[j]
         word_ratios, link_ratios = words[3][words[2][j] :], links[3][links[2][j] :]
         for k in range(size):
             current[k] = gamma[d, k]
             base[k] = alpha + offsets[d, k] if len(offsets) else alpha
-        for _ in range(max(sweeps, 1)):
+        bound = np.nan
+        for sweep in range(max(inner.sweeps, 1)):
             for k in range(width):
                 logs[k] = special.digamma(current[k])
                 sums[k] = 0.0
             exponentiate(logs, size, weight)
             accumulate(words[0], row, words[1], weight, word_ratios, sums)
             accumulate(links[0], row, links[1], weight, link_ratios, sums)
-            if sweeps == 0:
-                break
             moved = 0.0
-            for k in range(width):
-                moved += abs(base[k] + np.float64(weight[k]) * sums[k] - current[k])
-            for k in range(width):
-                current[k] = base[k] + np.float64(weight[k]) * sums[k]
-            if moved < tolerance:
+            if inner.movement:
+                for k in range(width):
+                    moved += abs(base[k] + np.float64(weight[k]) * sums[k] - current[k])
+            if inner.sweeps:
+                for k in range(width):
+                    current[k] = base[k] + np.float64(weight[k]) * sums[k]
+            if moved < inner.movement:
                 break
+            if inner.gain or (inner.scored and sweep >= inner.sweeps - 1):
+                previous = bound
+                bound = log_normalisers(words[0], row, word_ratios)
+                bound += log_normalisers(links[0], row, link_ratios)
+                bound -= special.lgamma(current[:size].sum())
+                for k in range(width):  # Padding holds gamma = 1 and no counts: it adds nothing.
+                    bound += special.lgamma(current[k]) - np.float64(weight[k]) * sums[k] * logs[k]
+                if abs(bound - previous) <= inner.gain * abs(previous + normaliser):
+                    break
         for k in range(size):
             gamma[d, k] = current[k]
-        if not scored:
-            continue
-
-        bound += log_normalisers(words[0], row, word_ratios)
-        bound += log_normalisers(links[0], row, link_ratios)
-        concentration = current[:size].sum()
-        bound -= special.lgamma(concentration)
-        for k in range(width):  # Padding holds gamma = 1 and no counts, so it adds nothing.
-            bound += special.lgamma(current[k]) - np.float64(weight[k]) * sums[k] * logs[k]
-        if sweeps == 0:  # Otherwise gamma = base + counts, and the E[log theta] terms cancel.
-            shift = special.digamma(concentration)
+        if inner.sweeps == 0:  # Otherwise gamma = base + counts, and the E[log theta] terms cancel.
+            shift = special.digamma(current[:size].sum())
             for k in range(width):
                 excess = base[k] + np.float64(weight[k]) * sums[k] - current[k]
                 bound += excess * (special.digamma(current[k]) - shift)
-    return bound
+        total += bound
+    return total
 
 
 @kernel

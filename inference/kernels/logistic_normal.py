@@ -4,7 +4,7 @@ import numpy as np
 
 from citetopics.inference.factors.logistic_normal import HALVINGS
 from citetopics.inference.kernels import special
-from citetopics.inference.kernels.dirichlet import Factor
+from citetopics.inference.kernels.dirichlet import Factor, InnerLoop
 from citetopics.inference.kernels.multinomial import (
     Array,
     accumulate,
@@ -122,9 +122,8 @@ def visit(
     variances: Array,
     mu: Array,
     precision: Array,
-    sweeps: int,
-    tolerance: float,
-    scored: bool,
+    log_determinant: float,
+    inner: InnerLoop,
     weights: Array,
     first: int,
     last: int,
@@ -137,30 +136,41 @@ def visit(
     lam, nu2, logs, counts = np.zeros(width), np.ones(width), np.zeros(width), np.zeros(width)
     work, factor = np.zeros((5, width)), np.zeros((size + 1, width))
     sums = np.zeros(width, weights.dtype)
-    bound = 0.0
+    total_bound = 0.0
     for j in range(first, last):
         d, row, weight, ratios = documents[j], rows[j], weights[j], words[3][words[2][j] :]
         for k in range(size):
             lam[k], nu2[k] = lambdas[d, k], variances[d, k]
-        for _ in range(max(sweeps, 1)):
+        bound = whole = np.nan
+        for sweep in range(max(inner.sweeps, 1)):
             for k in range(width):
                 logs[k], sums[k] = lam[k], 0.0
             exponentiate(logs, size, weight)
             accumulate(words[0], row, words[1], weight, ratios, sums)
             for k in range(width):
                 counts[k] = np.float64(weight[k]) * sums[k]
-            if sweeps == 0:
-                break
-            _ascend(lam, nu2, counts, mu, precision, work, factor)
+            if inner.sweeps:
+                _ascend(lam, nu2, counts, mu, precision, work, factor)
             moved = 0.0
             for k in range(size):
                 moved += abs(lam[k] - lambdas[d, k]) + abs(nu2[k] - variances[d, k])
+            for k in range(size):
                 lambdas[d, k], variances[d, k] = lam[k], nu2[k]
-            if moved < tolerance:
+            if moved < inner.movement:
                 break
-        if scored:
-            log_zeta = _log_zeta(lam, nu2, size, work[0])
-            bound += log_normalisers(words[0], row, ratios)
-            for k in range(width):
-                bound += counts[k] * (lam[k] - log_zeta - logs[k]) + special.log(nu2[k]) / 2
-    return bound
+            if inner.gain or (inner.scored and sweep >= inner.sweeps - 1):
+                log_zeta = _log_zeta(lam, nu2, size, work[0])
+                bound = log_normalisers(words[0], row, ratios)
+                for k in range(width):
+                    bound += counts[k] * (lam[k] - log_zeta - logs[k]) + special.log(nu2[k]) / 2
+            if inner.gain:
+                previous, whole = whole, bound + (log_determinant + size) / 2
+                for k in range(width):
+                    logs[k] = lam[k] - mu[k]
+                for k in range(size):
+                    pull = _dot(precision, k * width, logs, 0, size)
+                    whole -= (logs[k] * pull + precision[k, k] * nu2[k]) / 2
+                if abs(whole - previous) <= inner.gain * abs(previous):
+                    break
+        total_bound += bound
+    return total_bound

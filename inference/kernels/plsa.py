@@ -39,7 +39,7 @@ def visit(
         for sweep in range(max(sweeps, 1)):
             if sweep:
                 for k in range(width):
-                    count = topic_counts[j, k] + link_counts[d, k] + pseudo_count
+                    count = topic_counts[j, k] + max(link_counts[d, k], 0.0) + pseudo_count
                     omega[d, k] = count * scale[k] + (1e-25 if scale[k] > 0 else 0.0)
             mass = 0.0
             for k in range(width):
@@ -53,6 +53,9 @@ def visit(
         if sweeps:
             for k in range(width):
                 omega_counts[d, k] += topic_counts[j, k]
+        if sweeps > 1:  # Adding the pass's counts of Omega to this leaves those of the links.
+            for k in range(width):
+                link_counts[d, k] = -topic_counts[j, k]
         if scored:
             bound += log_normalisers(words[0], row, ratios) + topic_counts[j].sum() * np.log(mass)
     return bound
