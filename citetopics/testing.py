@@ -178,8 +178,8 @@ def _minibatches(program: Program, values: Values) -> str:
         if not np.isclose(got, want := whole.term(key).sum().item(), rtol=1e-8):
             raise CitetopicsError(
                 f"minibatches are biased at site {key[1]!r} in the {key[0]}, {got:.3f} against "
-                f"{want:.3f} nats: take sums over the corpus from data.words and data.links, "
-                "which are never batched"
+                f"{want:.3f} nats: a batch has some of a plate's elements, with their counts "
+                "multiplied, so take totals from data.words and data.links"
             )
     return f"minibatches: {len(dealt)} average to the whole bound"
 

@@ -173,6 +173,14 @@ def test_it_infers_from_the_text_alone(estimated):
     assert np.abs(theta - lda.infer(ct.Corpus(drawn.counts))).to_numpy().mean() < 0.03
 
 
+def test_the_sampled_estimator_learns_with_small_steps(split):
+    options = {"learning_rate": 0.03, "tolerance": 0, "max_iterations": 400}
+    sampled = ct.fit(ct.LDA(2), split[0], "svi", estimator="sampled", **options)
+    ascent = ct.fit(ct.LDA(2), split[0], backend="torch")
+    assert sampled.history.elbo.iloc[0] < 1.2 * ascent.elbo
+    assert sampled.elbo == pytest.approx(ascent.elbo, rel=0.05)
+
+
 def test_simulation_refuses_what_it_would_get_wrong(corpus):
     def shifted(data):
         beta = pyro.param("beta", data.start.topics(data.num_words), constraints.simplex)
