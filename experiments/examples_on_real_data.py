@@ -1,0 +1,59 @@
+"""The five examples on pruned Citeseer by both methods: ten topics, one start, one thread.
+
+Each is compared on held-out documents with the built-in model that it extends, fitted by its
+defaults. Iterations are capped, so `converged` says whether a fit ran to its end.
+"""
+
+import runpy
+from pathlib import Path
+
+from common import Experiment
+
+import citetopics as ct
+
+#: The model that each extends, and the most iterations of "derived" and of "svi".
+EXAMPLES = {
+    "labelled_link_lda": ("LinkLDA", 300, 400),
+    "correlated_link_lda": ("LinkLDA", 150, 400),
+    "citation_influence": ("LDA", 50, 60),
+    "bayesian_link_lda": ("LinkLDA", 300, 400),
+    "popularity_switch": ("LinkPLSALDA", 300, 400),
+}
+MEASURES = ("completion", "link_prediction", "rkl")
+
+
+def run(example: str, method: str, limit: int, min_links: int) -> dict:
+    module = runpy.run_path(str(Path(__file__).parents[1] / "examples" / f"{example}.py"))
+    train, test = ct.datasets.citeseer().prune(min_links).split(seed=0)
+    name = EXAMPLES[example][0]
+    if name == "LDA":  # Neither model predicts links.
+        test = ct.Corpus(test.counts, ids=test.ids)
+    built_in = ct.fit(getattr(ct, name)(10), train, threads=1)
+    fit = ct.fit(module["make_model"](10), train, method, max_iterations=limit, threads=1)
+    theirs, ours = (row for _, row in ct.compare([built_in, fit], test).iterrows())
+    row = {
+        "iterations": fit.history.iteration.iloc[-1],
+        "converged": fit.converged,
+        "seconds": fit.history.seconds.iloc[-1],
+        "training_bound": fit.elbo,
+        "against": name,
+        "perplexity": ours.perplexity,
+        "its_perplexity": theirs.perplexity,
+        "rkl": ours.get("rkl"),
+        "its_rkl": theirs.get("rkl"),
+    }
+    columns = (f"{measure}_difference{part}" for measure in MEASURES for part in ("", "_error"))
+    return row | {column: ours.get(column) for column in columns}
+
+
+if __name__ == "__main__":
+    experiment, rows = Experiment(__file__, __doc__), []
+    for example in list(EXAMPLES)[:1] if experiment.quick else EXAMPLES:
+        for method, limit in zip(("derived", "svi"), EXAMPLES[example][1:], strict=True):
+            sizes = (
+                {"limit": 2, "min_links": 4}
+                if experiment.quick
+                else {"limit": limit, "min_links": 2}
+            )
+            rows += experiment.cell(run, example=example, method=method, **sizes)
+    experiment.table([{k: v for k, v in row.items() if k != "min_links"} for row in rows])
