@@ -9,6 +9,7 @@ from citetopics.version import __version__ as __version__
 if TYPE_CHECKING:
     from citetopics import datasets, explore, testing
     from citetopics.catalogue import CTM, LDA, LinkLDA, LinkPLSALDA, PairwiseLinkLDA
+    from citetopics.choosing import choose_topics
     from citetopics.corpus.corpus import Corpus
     from citetopics.corpus.mapped import open_corpus, write_corpus
     from citetopics.corpus.reading import read_corpus
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from citetopics.inference.exact.elbo import ExactELBO
     from citetopics.loading import load
     from citetopics.model import Model
+    from citetopics.recommending.fitting import fit_recommender
+    from citetopics.recommending.recommender import Recommender
     from citetopics.result import Fit
 
 # Names load on first use, so that `citetopics --help` does not wait for torch.
@@ -30,6 +33,7 @@ _HOMES = {
     "LinkLDA": "catalogue",
     "LinkPLSALDA": "catalogue",
     "PairwiseLinkLDA": "catalogue",
+    "choose_topics": "choosing",
     "Corpus": "corpus.corpus",
     "open_corpus": "corpus.mapped",
     "write_corpus": "corpus.mapped",
@@ -42,6 +46,8 @@ _HOMES = {
     "ExactELBO": "inference.exact.elbo",
     "load": "loading",
     "Model": "model",
+    "fit_recommender": "recommending.fitting",
+    "Recommender": "recommending.recommender",
     "Fit": "result",
 }
 
@@ -58,12 +64,15 @@ __all__ = [
     "LinkPLSALDA",
     "Model",
     "PairwiseLinkLDA",
+    "Recommender",
     "TableCategorical",
+    "choose_topics",
     "compare",
     "datasets",
     "evaluate",
     "explore",
     "fit",
+    "fit_recommender",
     "load",
     "open_corpus",
     "read_corpus",

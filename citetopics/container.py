@@ -21,6 +21,8 @@ _RECORD = "record.json"
 def replacing(path: str | os.PathLike) -> Iterator[Path]:
     """Yield a scratch path beside `path`, and move it there only once it is whole on disk."""
     target = Path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise CitetopicsError(f"cannot write {path}: it is not an ordinary file")
     scratch = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         scratch.touch()
@@ -46,6 +48,18 @@ def write(
     contents |= {name: np.require(array, requirements="C") for name, array in arrays.items()}
     with replacing(path) as scratch:
         save_file(contents, scratch, {"format": f"citetopics {kind}", "version": str(version)})
+
+
+def kind_of(path: str | os.PathLike) -> str | None:
+    """What `write` was told that the file holds; None for any other file, or none."""
+    if not os.path.isfile(path):
+        return None
+    try:
+        with safe_open(path, "numpy") as file:
+            maker, _, kind = (file.metadata() or {}).get("format", "").partition(" ")
+    except (OSError, SafetensorError):
+        return None
+    return kind if maker == "citetopics" else None
 
 
 def read(path: str | os.PathLike, kind: str, newest: int) -> tuple[Any, dict[str, np.ndarray]]:

@@ -1,4 +1,4 @@
-"""Open a saved fit."""
+"""Open a saved fit or recommender."""
 
 import os
 from typing import Any
@@ -6,15 +6,21 @@ from typing import Any
 from citetopics import catalogue, container, storage
 from citetopics.errors import CitetopicsError
 from citetopics.model import Model
+from citetopics.recommending import storage as recommender_storage
+from citetopics.recommending.recommender import Recommender
 from citetopics.result import Fit
 
 
-def load(path: str | os.PathLike, model: Model | None = None) -> Fit:
-    """Open a file that `Fit.save` wrote. This never imports or runs code from the file.
+def load(path: str | os.PathLike, model: Model | None = None) -> Fit | Recommender:
+    """Open a file that `save` wrote. This never imports or runs code from the file.
 
     A model of your own must be passed in again to handle new documents. Without it, everything
     that was stored still opens.
     """
+    if container.kind_of(path) == recommender_storage.KIND:
+        if model is not None:
+            raise CitetopicsError(f"{path} is a recommender, which takes no model")
+        return Recommender(*recommender_storage.read(path))
     record, arrays = container.read(path, storage.KIND, storage.VERSION)
     with container.reading(path, storage.KIND):
         fields = storage.unpack_fit(record, arrays)

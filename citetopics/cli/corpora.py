@@ -14,9 +14,10 @@ _READER = ("links", "encoding", "column", "stop_words", "min_length", "min_docum
 
 
 def add_arguments(
-    parser: ArgumentParser, *, split: str, name: str = "CORPUS", text: bool = True
+    parser: ArgumentParser, *, split: str | None, name: str = "CORPUS", text: bool = True
 ) -> None:
-    """`split` is that flag's help. Without `text`, a fit settles how text becomes words."""
+    """`split` is that flag's help, or None for a command that splits in its own way. Without
+    `text`, a fit settles how text becomes words."""
     parser.add_argument(
         "corpus", metavar=name, help=f"a file of documents, or a data set: {', '.join(DATA_SETS)}"
     )
@@ -37,7 +38,10 @@ def add_arguments(
     add("--prune", action="store_true", help="drop documents with too few links, as the paper does")
     add("--min-links", type=int, metavar="N", help="with --prune: how few is enough (default: 2)")
     add("--keep-self-links", action="store_true", default=None, help="with --prune: keep them")
+    if split is None:
+        return
     add("--split", type=int, metavar="SEED", help=split)
+    add("--split-by", choices=["random", "date"], help="date holds out the latest, whatever SEED")
     add("--test-share", type=float, metavar="SHARE", help="how much to hold out (default: 0.5)")
 
 
@@ -45,13 +49,14 @@ def inputs(args: Namespace) -> list[str]:
     return list(given(args, "corpus", "links", "stop_words").values())
 
 
-def read(args: Namespace, like: "ct.Fit | None" = None) -> "ct.Corpus":
+def read(args: Namespace, like: "ct.Fit | ct.Recommender | None" = None) -> "ct.Corpus":
     """The corpus, pruned if that was asked for."""
     pruning = given(args, "min_links", "keep_self_links")
     if pruning and not args.prune:
         raise ct.CitetopicsError(f"{spelled(min(pruning))} needs --prune")
-    if args.test_share is not None and args.split is None:
-        raise ct.CitetopicsError("--test-share needs --split")
+    splitting = given(args, "test_share", "split_by")
+    if splitting and "split" in args and args.split is None:
+        raise ct.CitetopicsError(f"{spelled(min(splitting))} needs --split")
     corpus = _open(args, like)
     note(f"read {size(corpus)}")
     if args.prune:
@@ -63,12 +68,13 @@ def read(args: Namespace, like: "ct.Fit | None" = None) -> "ct.Corpus":
 def split(corpus: "ct.Corpus", args: Namespace) -> tuple["ct.Corpus", "ct.Corpus"]:
     if args.split < 0:
         raise ct.CitetopicsError(f"--split takes a seed of 0 or more, not {args.split}")
-    train, test = corpus.split(args.split, **given(args, "test_share"))
+    by = args.split_by or "random"
+    train, test = corpus.split(args.split, by=by, **given(args, "test_share"))
     note(f"split into {len(train):,} training and {len(test):,} test documents")
     return train, test
 
 
-def _open(args: Namespace, like: "ct.Fit | None") -> "ct.Corpus":
+def _open(args: Namespace, like: "ct.Fit | ct.Recommender | None") -> "ct.Corpus":
     options, name = given(args, *_READER), args.corpus.replace("_", "-")
     if name in DATA_SETS and not os.path.isfile(args.corpus):
         if options:

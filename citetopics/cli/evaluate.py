@@ -15,7 +15,7 @@ from citetopics.cli.terminal import heading, say, say_table
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("fit", metavar="FIT", help="a saved fit")
+    add("fit", metavar="FIT", help="a saved fit or recommender")
     add("--out", type=Path, metavar="CSV", help="also write the table to this file")
     add("--model", metavar="FILE.py:NAME", help="your own model, whose code a fit never holds")
     corpora.add_arguments(
@@ -43,7 +43,7 @@ def run(args: Namespace) -> None:
     test = corpora.read(args, like=fit)
     if args.split is not None:
         train, test = corpora.split(test, args)
-        _check_trained_on(fit, train, args.fit)
+        _check_trained_on(fit if isinstance(fit, ct.Fit) else fit.topic_model, train, args.fit)
     options = given(args, "observed_share", "importance_samples", "seed", "by_document")
     table = ct.evaluate(fit, test, **options)
     if args.out is not None:
@@ -51,16 +51,16 @@ def run(args: Namespace) -> None:
         rows.insert(1, "model", fit.settings["model"])
         rows.insert(2, "method", fit.label)
         outputs.save_table(rows, args.out)
-    say(heading(fit))
+    say(heading(fit) if isinstance(fit, ct.Fit) else repr(fit))
     if not args.by_document:
         say_table(table.T)
 
 
-def _load(args: Namespace) -> "ct.Fit":
+def _load(args: Namespace) -> "ct.Fit | ct.Recommender":
     fit = ct.load(args.fit)
     if args.model is None:
         return fit
-    if fit.model is not None:
+    if not isinstance(fit, ct.Fit) or fit.model is not None:
         raise ct.CitetopicsError(f"{args.fit} is a fit of a built-in model: leave out --model")
     return ct.load(args.fit, model=model_choice.own(args.model, fit.num_topics))
 
@@ -73,5 +73,5 @@ def _check_trained_on(fit: "ct.Fit", train: "ct.Corpus", name: str) -> None:
     if not same:
         raise ct.CitetopicsError(
             f"{name} was not trained on this split: give the same corpus, --links, --split, "
-            "--test-share and pruning flags as fit was given"
+            "--split-by, --test-share and pruning flags as fit was given"
         )

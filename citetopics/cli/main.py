@@ -5,12 +5,19 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from citetopics.cli import compare, demo, evaluate, fit
+from citetopics.cli import choose_topics, compare, demo, evaluate, fit, recommend
 from citetopics.cli.terminal import note, say
 from citetopics.errors import CitetopicsError, CitetopicsWarning, whole_number
 from citetopics.version import __version__
 
-COMMANDS = {"demo": demo, "fit": fit, "compare": compare, "evaluate": evaluate}
+COMMANDS = {
+    "demo": demo,
+    "fit": fit,
+    "compare": compare,
+    "evaluate": evaluate,
+    "recommend": recommend,
+    "choose-topics": choose_topics,
+}
 FAILED, MISUSED, INTERRUPTED = 1, 2, 130
 
 

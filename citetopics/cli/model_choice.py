@@ -19,7 +19,9 @@ NAMES = ("lda", "link-lda", "link-plsa-lda", "pairwise-link-lda", "ctm")
 _OPTIONS = ("alpha", "estimate_alpha", "pseudo_count", "variant", "max_gigabytes", "shrinkage")
 
 
-def add_arguments(parser: ArgumentParser, *, several: bool = False) -> None:
+def add_arguments(
+    parser: ArgumentParser, *, several: bool = False, several_sizes: bool = False
+) -> None:
     add = parser.add_argument_group("the model").add_argument
     add(
         "--model",
@@ -27,7 +29,10 @@ def add_arguments(parser: ArgumentParser, *, several: bool = False) -> None:
         action="append" if several else "store",
         help=f"{', '.join(NAMES)}, or your own as file.py:name" + "; may be repeated" * several,
     )
-    add("--topics", type=int, metavar="K", help="how many; required unless your model fixes it")
+    if several_sizes:
+        add("--topics", type=int, nargs="+", metavar="K", help="default: 5 10 20 40 80")
+    else:
+        add("--topics", type=int, metavar="K", help="how many; required unless your model fixes it")
     add("--alpha", type=float, help="the Dirichlet prior on topic proportions (default: 0.1)")
     add("--estimate-alpha", action="store_true", default=None, help="fit alpha too")
     add("--pseudo-count", type=float, metavar="COUNT", help="smooths the tables (default: 0.01)")

@@ -9,7 +9,8 @@ import pandas as pd
 from scipy import sparse
 
 from citetopics.corpus import checks, graph
-from citetopics.errors import CitetopicsError, share, whole_number
+from citetopics.corpus.by_date import split_by_date
+from citetopics.errors import CitetopicsError, one_of, share, whole_number
 
 
 class Corpus:
@@ -138,18 +139,25 @@ class Corpus:
         doubled.links, doubled.targets = links, doubled.ids
         return doubled._with_roles(~cited, cited)
 
-    def split(self, seed: int = 0, *, test_share: float = 0.5) -> tuple["Corpus", "Corpus"]:
+    def split(
+        self, seed: int = 0, *, test_share: float = 0.5, by: str = "random"
+    ) -> tuple["Corpus", "Corpus"]:
         """Section 4.1.1: hold out a random share of the citing documents.
 
         Every document that can be cited stays in training, so a held-out document with both
         roles leaves a copy of its text there, without its outgoing links. A corpus without links
         is split over all its documents.
+
+        With `by="date"`, the latest documents are held out and leave no copy, undated ones stay in
+        training, and the seed plays no part.
         """
         whole = self._closed()
         candidates = np.flatnonzero(whole.citing) if whole.num_links else np.arange(len(whole))
         if len(candidates) < 2:
             kind = "citing documents" if whole.num_links else "documents"
             raise CitetopicsError(f"a split needs two {kind}, and this corpus has one")
+        if one_of("kind of split", by, ["random", "date"]) == "date":
+            return split_by_date(whole, candidates, share("test_share", test_share))
         size = np.ceil(share("test_share", test_share) * len(candidates))
         order = np.random.default_rng(whole_number("seed", seed, 0)).permutation(candidates)
         return whole._hold_out(order[: int(min(size, len(candidates) - 1))])

@@ -8,6 +8,7 @@ import pandas as pd
 from citetopics.corpus.corpus import Corpus
 from citetopics.errors import CitetopicsError, warn
 from citetopics.evaluation.held_out import evaluate, summarise
+from citetopics.evaluation.ranker import Ranker
 from citetopics.result import Fit
 
 _PAIRED = ("bound", "completion", "link_prediction", "rkl", "log_probability")
@@ -50,7 +51,11 @@ def compare(
             warn(
                 f"{name!r} knows other words or targets than the first fit, so their totals differ"
             )
-        row = {"method": fit.label, "training_bound": fit.elbo, **summarise(table)}
+        row = {
+            "method": fit.label,
+            "training_bound": getattr(fit, "elbo", np.nan),
+            **summarise(table),
+        }
         for measure in _PAIRED:
             if measure in table and measure in first:
                 difference = (table[measure] - first[measure]).dropna()
@@ -64,7 +69,7 @@ def compare(
 
 def _named(fits: Iterable[Fit]) -> dict[str, Fit]:
     listed = list(fits) if isinstance(fits, Iterable) else [None]
-    if not all(isinstance(fit, Fit) for fit in listed):
+    if not all(isinstance(fit, Fit | Ranker) for fit in listed):
         raise CitetopicsError("compare takes a list of fits, or a dictionary of them by name")
     names = [fit.settings["model"] for fit in listed]
     unique = [n if names.count(n) == 1 else f"{n} #{i + 1}" for i, n in enumerate(names)]

@@ -8,6 +8,7 @@ from citetopics.corpus.corpus import Corpus
 from citetopics.errors import CitetopicsError, share, whole_number
 from citetopics.evaluation.completion import completion_terms
 from citetopics.evaluation.importance import log_probabilities
+from citetopics.evaluation.ranker import Ranker, ranking_columns
 from citetopics.evaluation.ranking import MEASURES, rank_measures
 from citetopics.inference.isolation import isolated
 from citetopics.result import Fit, link_block
@@ -16,7 +17,7 @@ _SCORES_AT_ONCE = 2**22
 
 
 def evaluate(
-    fit: Fit,
+    fit: Fit | Ranker,
     test: Corpus,
     *,
     observed_share: float = 0.5,
@@ -27,7 +28,7 @@ def evaluate(
     """Judge a fit on held-out documents. docs/evaluation.md defines each column.
 
     The rows are "all" the documents, those "with_copy" of their text in training, and those
-    "without_copy".
+    "without_copy". A recommender has no likelihood, and gets only the measures of ranking.
 
     Args:
         observed_share: the share of each document's words seen before predicting the rest.
@@ -35,8 +36,8 @@ def evaluate(
         seed: for the choice of observed words and the draws.
         by_document: give a row for each document instead.
     """
-    if not isinstance(fit, Fit):
-        raise CitetopicsError(f"evaluate takes a Fit, not a {type(fit).__name__}")
+    if not isinstance(fit, Fit | Ranker):
+        raise CitetopicsError(f"evaluate takes a Fit or a Recommender, not a {type(fit).__name__}")
     seed, draws = (
         whole_number("seed", seed, 0),
         whole_number("importance_samples", importance_samples, 0),
@@ -47,6 +48,8 @@ def evaluate(
         "tokens": counts.sum(1),
         "unknown_tokens": test.counts.sum(1) - counts.sum(1),
     }
+    if isinstance(fit, Ranker):
+        return _table(columns | ranking_columns(fit, test), test, by_document)
     with isolated(seed):
         columns |= _bounds(fit, test)
         columns["completion"], columns["completion_tokens"] = completion_terms(
@@ -57,6 +60,10 @@ def evaluate(
     if draws:
         names = ("log_probability", "log_probability_error", "effective_samples")
         columns |= dict(zip(names, log_probabilities(fit, counts, draws, seed).T, strict=True))
+    return _table(columns, test, by_document)
+
+
+def _table(columns: dict[str, np.ndarray], test: Corpus, by_document: bool) -> pd.DataFrame:
     documents = pd.DataFrame(columns, pd.Index(test.ids, name="id"))
     if by_document:
         return documents
@@ -76,8 +83,8 @@ def summarise(documents: pd.DataFrame) -> dict[str, float]:
             summary[name] = np.sqrt((column**2).sum())
         else:
             summary[name] = column.sum()
-    tokens = summary["completion_tokens"]
-    summary["perplexity"] = np.exp(-summary["completion"] / tokens) if tokens else np.nan
+    if (tokens := summary.get("completion_tokens")) is not None:
+        summary["perplexity"] = np.exp(-summary["completion"] / tokens) if tokens else np.nan
     if "rkl" in summary:
         summary["unranked"] = int(documents.rkl.isna().sum())
     return summary

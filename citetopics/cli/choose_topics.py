@@ -1,0 +1,55 @@
+"""Compare numbers of topics by held-out fit, coherence and exclusivity.
+
+The folder receives a table and a plot.
+"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import citetopics as ct
+from citetopics.cli import corpora, methods, model_choice, outputs
+from citetopics.cli.flags import given
+from citetopics.cli.terminal import note, say_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+TABLE, PLOT = "topics.csv", "topics.png"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--out", type=Path, required=True, metavar="DIR", help="where to write")
+    add("--test-share", type=float, metavar="SHARE", help="how much to hold out (default: 0.2)")
+    model_choice.add_arguments(parser, several_sizes=True)
+    methods.add_arguments(parser)
+    corpora.add_arguments(parser, split=None)
+
+
+def run(args: Namespace) -> None:
+    def model(size: int) -> "ct.Model":
+        return model_choice.build([args.model], Namespace(**vars(args) | {"topics": size}))[0]
+
+    read = corpora.inputs(args) + model_choice.inputs([args.model])
+    outputs.check_folder(args.out, [TABLE, PLOT], read)
+    options = given(args, "test_share", "method", "schedule", "estimator", "hybrid")
+    if args.topics is not None:
+        options["num_topics"] = args.topics
+    table = ct.choose_topics(model, corpora.read(args), **options, **methods.shared_options(args))
+    outputs.save_table(table.reset_index(), args.out / TABLE)
+    _save_plot(table, args.out / PLOT)
+    shown = table.assign(converged=table.converged.map({True: "yes", False: "no"}))
+    say_table(shown.set_axis([f"{size} topics" for size in table.index]))
+
+
+def _save_plot(table: "pd.DataFrame", path: Path) -> None:
+    from matplotlib.figure import Figure  # Unlike pyplot, this never looks for a display.
+
+    from citetopics.container import replacing
+
+    figure = Figure(figsize=(11, 3.5), layout="constrained")
+    ct.explore.plot_topic_choice(table, list(figure.subplots(1, 3)))
+    with replacing(path) as scratch:
+        figure.savefig(scratch, format="png", dpi=150)
+    note(f"wrote {path}")

@@ -1,0 +1,1 @@
+"""Rank what a new text should cite."""

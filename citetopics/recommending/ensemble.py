@@ -1,0 +1,37 @@
+"""Several quick fits of Link-PLSA-LDA. Each errs in its own way, so together they rank better."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from citetopics.catalogue import LinkPLSALDA
+from citetopics.corpus.corpus import Corpus
+from citetopics.fitting import fit
+from citetopics.result import Fit
+
+#: Coarse topics find the field and fine ones the speciality. The first model explains suggestions.
+SIZES = (25, 12, 50, 100) * 2
+_PASSES = 5
+#: A reader sees the first model's topics, so they get time to settle.
+_PASSES_TO_EXPLAIN = 20
+_DOCUMENTS_A_TOPIC = 3
+
+
+def fit_ensemble(
+    corpus: Corpus, seed: int, done: Callable[[], object], *, explains: bool = False
+) -> list[Fit]:
+    fits: list[Fit] = []
+    for size, start in zip(
+        SIZES, np.random.SeedSequence(seed).generate_state(len(SIZES)), strict=True
+    ):
+        size = min(size, max(2, len(corpus) // _DOCUMENTS_A_TOPIC))
+        # Smoother than a lone fit's defaults: a mean of logs gives every member a veto.
+        model = LinkPLSALDA(size, alpha=0.3, pseudo_count=0.05)
+        passes = _PASSES_TO_EXPLAIN if explains and not fits else _PASSES
+        fits.append(
+            fit(model, corpus, "online", seed=int(start), max_iterations=passes, progress=False)
+        )
+        if fits[-1].interrupted:
+            raise KeyboardInterrupt
+        done()
+    return fits

@@ -1,0 +1,46 @@
+"""The saved recommender: its weights, its corpus and its fits. Every version must still open."""
+
+import os
+from typing import Any
+
+import pandas as pd
+
+from citetopics import catalogue, container, storage
+from citetopics.corpus import outline
+from citetopics.recommending.index import Index
+from citetopics.recommending.signals import USUAL_WEIGHTS
+from citetopics.result import Fit
+
+KIND, VERSION = "recommender", 1
+Parts = tuple[pd.Series, dict[str, Any], list[Fit], Index]
+#: The fits have one corpus, so these are written once.
+_SHARED = ("links/", "roles/", "training/")
+
+
+def write(path: str | os.PathLike, parts: Parts) -> None:
+    weights, settings, fits, index = parts
+    record: dict[str, Any] = {"weights": weights.to_dict(), "settings": settings, "fits": []}
+    arrays = outline.pack_matrix("counts", index.counts)
+    for number, fit in enumerate(fits):
+        own, tables = storage.pack_fit(fit)
+        record["corpus"] = own.pop("corpus")
+        record["fits"].append(own)
+        for name, table in tables.items():
+            arrays[name if name.startswith(_SHARED) else f"fits/{number}/{name}"] = table
+    container.write(path, KIND, VERSION, record, arrays)
+
+
+def read(path: str | os.PathLike) -> Parts:
+    record, arrays = container.read(path, KIND, VERSION)
+    with container.reading(path, KIND):
+        fits: list[Fit] = []
+        for number, own in enumerate(record["fits"]):
+            tables = {name.removeprefix(f"fits/{number}/"): a for name, a in arrays.items()}
+            fields = storage.unpack_fit(own | {"corpus": record["corpus"]}, tables)
+            if fits:
+                fields["_training"] = fits[0]._training
+            fits.append(Fit(catalogue.rebuild(fields["settings"]), **fields))
+        counts = outline.unpack_matrix("counts", arrays, fits[0].params["beta"].shape[1])
+        index = Index(outline.unpack(record["corpus"], arrays, counts))
+        weights = {name: float(record["weights"][name]) for name in USUAL_WEIGHTS}
+        return pd.Series(weights, name="weight"), record["settings"], fits, index
