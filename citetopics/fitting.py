@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -27,7 +27,7 @@ from citetopics.inference.exact.checks import verify
 from citetopics.inference.isolation import isolated, limited
 from citetopics.inference.loop import Plan, Stepper, climb
 from citetopics.inference.program import Program
-from citetopics.inference.svi import Stochastic
+from citetopics.inference.svi import LEARNING_RATES, Stochastic
 from citetopics.inference.team import Ranks, Team
 from citetopics.model import Model
 from citetopics.options import Options
@@ -177,7 +177,9 @@ class _Job:
         data, training = model._prepare(self.corpus, options.seed, options.device, team)
         program = model._program(data)
         model._check(program)
-        notes, given = model._notes(program), _given(self.start, training.corpus, options.device)
+        notes, given = model._notes(program), {}
+        if self.start is not None:
+            given = _given(self.start, training.corpus, model._parameters(program), options.device)
         stepper = _stepper(model, program, options, given)
         if isinstance(derived := getattr(stepper, "updates", None), Derived):
             notes += derived.describe()
@@ -225,6 +227,7 @@ def _stepper(model: Model, program: Program, options: Options, given: Values) ->
 def _stochastic(model: Model, program: Program, options: Options, values: Values) -> Stepper:
     built_in = isinstance(model, BuiltIn)
     options.estimator = options.estimator or ("exact" if built_in else program.estimator)
+    options.learning_rate = options.learning_rate or LEARNING_RATES[options.estimator]
     if not built_in and program.refusal:  # Refuse an estimator that would be wrong for the model.
         verify(program.model, program.guide, (program.probe,), options.estimator)
     updates = model._updates(program) if built_in or options.hybrid else None
@@ -239,11 +242,20 @@ def _stochastic(model: Model, program: Program, options: Options, values: Values
     )
 
 
-def _given(start: Fit | Mapping[str, Any] | None, corpus: Corpus, device: str) -> Values:
+def _given(
+    start: Fit | Mapping[str, Any] | None, corpus: Corpus, names: Collection[str], device: str
+) -> Values:
+    """Of an earlier fit, which may be another model's, only the parameters that this one has."""
     if isinstance(start, Fit):
         if start.vocabulary != corpus.vocabulary:
             raise CitetopicsError("start is a fit with another vocabulary")
-        start = start.params | (start.posterior if start.ids == corpus.ids else {})
+        same = start.ids == corpus.ids
+        kept = start.params | {
+            name: value
+            for name, value in start.posterior.items()
+            if same or len(value) != len(start.posterior_ids)
+        }
+        start = {name: value for name, value in kept.items() if name in names}
     try:
         return {
             name: torch.as_tensor(value, dtype=torch.float64, device=device).detach().clone()

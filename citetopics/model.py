@@ -177,6 +177,9 @@ class Model:
     def _fixed(self) -> frozenset[str]:
         return frozenset()
 
+    def _parameters(self, program: Program) -> list[str]:
+        return list(program.declared)
+
     def _plates(self, program: Program) -> set[str]:
         return program.plates
 

@@ -23,7 +23,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
         "tolerance": 1e-4,
         "estimator": None,
         "hybrid": False,
-        "learning_rate": 0.1,
+        "learning_rate": None,
         "batch_size": None,
     },
     "online": {

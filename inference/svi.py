@@ -18,7 +18,9 @@ from citetopics.inference.loop import Score, Stepper
 from citetopics.inference.program import Program
 from citetopics.inference.updates import Updates
 
-ESTIMATORS = ("exact", "stock", "sampled")
+#: By estimator. Sampling the topics is so noisy that it also needs longer to show progress.
+LEARNING_RATES = {"exact": 0.1, "stock": 0.1, "sampled": 0.03}
+ESTIMATORS = tuple(LEARNING_RATES)
 BETAS = (0.9, 0.99)
 #: On the full batch, point-estimated tables learn this much faster than the rest. If they lag, phi
 #: commits to topics that are still noise, and the fit ends about 0.5% lower.
@@ -57,7 +59,7 @@ class Stochastic(Stepper):
         )
         whole = batch_size is None or batch_size >= data.num_documents
         self.batches = [(data, {})] if whole else batches(data, plates, batch_size or 0)
-        self.stride = max(2, 10 // len(self.batches))
+        self.stride = max(2, (100 if estimator == "sampled" else 10) // len(self.batches))
         self.solved = [name for name, _ in hybrid.assignments] if hybrid else []
         # Each batch owns its rows of these, so a step costs a batch and not the corpus.
         self.dealt = {

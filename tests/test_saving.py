@@ -116,6 +116,8 @@ def test_a_failed_save_leaves_the_old_file_whole(saved, monkeypatch):
     before, fit = saved.read_bytes(), ct.load(saved)
     with pytest.raises(ct.CitetopicsError, match="cannot write"):
         fit.save(saved.parent / "no folder" / "fit")
+    with pytest.raises(ct.CitetopicsError, match="not an ordinary file"):
+        fit.save(saved.parent)
     monkeypatch.setattr(container, "save_file", full_disk)
     with pytest.raises(ct.CitetopicsError, match="No space left"):
         fit.save(saved)

@@ -109,6 +109,9 @@ class BuiltIn(Model):
     def _settings(self) -> dict[str, Any]:
         return super()._settings() | {"built_in": True}
 
+    def _parameters(self, program: Program) -> list[str]:
+        return list(self._equations(program.data).start())
+
     def _plates(self, program: Program) -> set[str]:
         return self._PLATES
 

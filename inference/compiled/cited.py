@@ -18,6 +18,7 @@ class Cited:
     ) -> None:
         self.rows, self.pseudo_count = data.layout.cited_rows, pseudo_count
         self.beta, self.omega, self.pi = beta, omega, values["pi"]
+        omega.steady = False
         #: Equation 11's sum so far.
         self.counts = np.zeros(beta.width)
         # For stepwise EM, which refines a document's own column of Omega as it visits it.

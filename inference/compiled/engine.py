@@ -75,7 +75,7 @@ class Engine:
             table.counts[:] = 0.0
             return 0.0
         self.team.total(table.counts)
-        return table.maximise(self.priors.pseudo_count, table.totals())
+        return table.maximise(self.priors.pseudo_count, table.complete())
 
     def maximise_rest(self, moments: np.ndarray, frozen: frozenset[str]) -> float:
         """The M-step of everything but the tables. Returns what it adds to the bound."""

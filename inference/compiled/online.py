@@ -10,7 +10,7 @@ from citetopics.inference.kernels.dirichlet import InnerLoop
 
 #: Batch t has weight (t + DELAY) ** -DECAY.
 DELAY, DECAY = 2.0, 0.5
-MIN_BATCH = 128
+MIN_BATCH, MIN_BATCHES, ENTRIES_A_WORD = 128, 10, 4
 
 
 class Stepwise(Compiled):
@@ -37,8 +37,9 @@ class Stepwise(Compiled):
             lengths.sum(),
         ]
         documents, entries, self.tokens = engine.team.total(np.array(sizes, dtype=np.float64))
-        # Rewriting beta costs a row for each word, so a batch should have at least as many entries.
-        self.batch_size = batch_size or max(MIN_BATCH, int(beta.size * documents / entries))
+        # Rewriting beta costs a row a word, so a batch should have several times as many entries.
+        enough = min(ENTRIES_A_WORD * beta.size * documents / entries, documents / MIN_BATCHES)
+        self.batch_size = batch_size or max(MIN_BATCH, int(enough))
         self.num_batches = int(np.ceil(documents / self.batch_size))
         self.average = aligned_zeros(beta.size, beta.width, beta.dtype)
         np.multiply(
@@ -73,7 +74,7 @@ class Stepwise(Compiled):
     def _blend(self, t: int) -> None:
         engine, beta = self.engine, self.engine.beta
         engine.team.total(beta.counts)
-        totals = beta.totals()
+        totals = beta.complete()
         if totals.sum() > 0:
             rate = (t + DELAY) ** -DECAY
             add = rate * self.tokens / totals.sum()
@@ -83,7 +84,7 @@ class Stepwise(Compiled):
     def _maximise_omega(self) -> None:
         engine, omega = self.engine, self.engine.tables["omega"]
         engine.team.total(omega.counts)
-        totals = omega.totals()
+        totals = omega.complete()
         if engine.cited:
             engine.cited.link_counts += omega.counts
             engine.cited.scale = omega.scale(totals, engine.priors.pseudo_count + 1e-20)

@@ -1,7 +1,6 @@
 """A probability table in the kernels' layout, with the matrix of observations that it explains."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -41,6 +40,8 @@ class Table:
         self.num_topics, self.size = table.shape
         self.width = self.num_topics + -self.num_topics % (VECTOR_BYTES // dtype.itemsize)
         self.dtype, self.workers = dtype, workers
+        #: Whether the values stay as they are while counts are collected, and nothing else adds any.
+        self.steady = True
         # Without a pseudo-count entries reach zero; the floor keeps every ratio finite.
         self.floor = 1e-25 if dtype.itemsize == 4 else 1e-250
         self.values = aligned_zeros(self.size, self.width, dtype)
@@ -67,23 +68,24 @@ class Table:
     def collect(self, rows: np.ndarray, factor: Factor, weights: np.ndarray) -> None:
         """Add the visited rows' expected counts."""
         _, _, starts, ratios = factor
-        arguments = self.matrix, rows, starts, ratios, weights, self.values, self.counts
+        table, parts = self.values[:0] if self.steady else self.values, self.workers.threads
+        arguments = self.matrix, rows, starts, ratios, weights, table, self.counts
         if len(ratios):
             self.workers.each(
-                lambda low, high: multinomial.scatter(*arguments, low, high),
-                self._value_cuts,
+                lambda low, high: multinomial.scatter(*arguments, low, parts // (high - low)),
+                self.workers.even(parts),
                 len(ratios) * self.width,
             )
 
-    @cached_property
-    def _value_cuts(self) -> list[int]:
-        indices = self.matrix[1]
-        sample = np.bincount(indices[:: len(indices) // 100_000 + 1], minlength=self.size)
-        return self.workers.balanced(np.concatenate([[0], sample.cumsum()]))
+    def complete(self) -> np.ndarray:
+        """Finish the counts, once all have been collected. Returns each topic's sum of them."""
 
-    def totals(self) -> np.ndarray:
-        """Each topic's sum of the counts."""
-        return np.sum(self._by_rows(lambda rows: tables.column_sums(self.counts[rows])), axis=0)
+        def finish(rows: slice) -> np.ndarray:
+            if self.steady:
+                return tables.complete(self.counts[rows], self.values[rows])
+            return tables.column_sums(self.counts[rows])
+
+        return np.sum(self._by_rows(finish), axis=0)
 
     def scale(self, totals: np.ndarray, pseudo_count: float) -> np.ndarray:
         normaliser = totals[: self.num_topics] + pseudo_count * self.size

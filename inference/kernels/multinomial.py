@@ -99,20 +99,26 @@ def scatter(
     weights: Array,
     table: Array,
     counts: Array,
-    low: int,
-    high: int,
+    part: int,
+    parts: int,
 ) -> None:
-    """Add the rows' c phi to `counts`, for values in [low, high): a thread owns its values."""
+    """Add the rows' c phi to `counts`, for the values that are `part` modulo `parts`.
+
+    Each thread owns its values, so the sums are the same however many there are. If `table` has no
+    rows, its factor is left for the caller to apply once to the sums, which halves the traffic.
+    """
     indptr, indices, _ = matrix
-    width = table.shape[1]
+    width = counts.shape[1]
+    own = np.empty(np.diff(starts).max() + 1, np.int64)
     for j in range(len(rows)):
-        values = indices[indptr[rows[j]] : indptr[rows[j] + 1]]
-        first = 0 if low == 0 else np.searchsorted(values, low)
-        last = len(values) if high == len(table) else np.searchsorted(values, high)
-        for n in range(first, last):
-            at, ratio = values[n] * width, splat(table, ratios[starts[j] + n])
-            for k in range(0, width, lanes(table)):
-                scaled = multiply(ratio, load(weights, j * width + k))
-                store(
-                    counts, at + k, multiply_add(scaled, load(table, at + k), load(counts, at + k))
-                )
+        values, found = indices[indptr[rows[j]] : indptr[rows[j] + 1]], 0
+        for n in range(len(values)):  # Without a branch, which could not be predicted.
+            own[found] = n
+            found += parts == 1 or np.uint32(values[n]) % np.uint32(parts) == part
+        for n in own[:found]:
+            at, ratio = values[n] * width, splat(counts, ratios[starts[j] + n])
+            for k in range(0, width, lanes(counts)):
+                weight = load(weights, j * width + k)
+                if len(table):
+                    weight = multiply(weight, load(table, at + k))
+                store(counts, at + k, multiply_add(ratio, weight, load(counts, at + k)))

@@ -17,6 +17,17 @@ def column_sums(counts: Array) -> Array:
 
 
 @kernel
+def complete(counts: Array, table: Array) -> Array:
+    """Apply the factor that `scatter` left out, and return the column sums."""
+    sums = np.zeros(counts.shape[1])
+    for v in range(len(counts)):
+        for k in range(counts.shape[1]):
+            counts[v, k] *= table[v, k]
+            sums[k] += counts[v, k]
+    return sums
+
+
+@kernel
 def maximise(table: Array, counts: Array, pseudo_count: float, scale: Array, floor: float) -> float:
     """table = (counts + pseudo-count) scale, clearing `counts`.
 
