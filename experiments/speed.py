@@ -116,7 +116,11 @@ def two_threads(documents: int) -> list[dict]:
         ("CTM", "cavi"),
     ):
         model = getattr(ct, name)(50)
-        one, two = (iteration(model, corpus, 7, method=method, threads=n) for n in (1, 2))
+        turns = [
+            [iteration(model, corpus, 5, method=method, threads=n) for n in (1, 2)]
+            for _ in range(5)
+        ]
+        one, two = np.median(turns, axis=0)
         rows.append(row(f"{name}, {method}: one thread over two", one / two, "ratio"))
     return rows
 
@@ -145,8 +149,8 @@ def _repeat(
     matrix: tuple, table: np.ndarray, times: int, work: np.ndarray, ratios: np.ndarray
 ) -> None:
     for document in range(len(matrix[0]) - 1):
-        for _ in range(times):
-            accumulate(matrix, document, table, work[0], ratios, work[1])
+        for sweep in range(times):
+            accumulate(matrix, document, table, work[0], ratios, work[1], sweep == 0)
 
 
 def inner_kernel(size: int) -> list[dict]:

@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy import special as scipy_special
 
 import citetopics as ct
-from citetopics.inference.compiled import engine, workers
+from citetopics.inference.compiled import engine, table, workers
 from citetopics.inference.kernels import special
 
 
@@ -56,7 +56,9 @@ def test_kernels_are_the_plain_updates(name, size, alpha, pseudo_count, scale, s
 
 
 @pytest.mark.parametrize("name", COMPILED)
-def test_threads_and_blocks_change_nothing(name, monkeypatch):
+@pytest.mark.parametrize("largest_copy", [0, 2**27])
+def test_threads_and_blocks_change_nothing(name, largest_copy, monkeypatch):
+    monkeypatch.setattr(table, "_LARGEST_COPY", largest_copy)
     monkeypatch.setattr(workers, "_WORTH_A_THREAD", 0)
     monkeypatch.setattr(engine, "BLOCK", 7)
     model, corpus = MODELS[name](5), random_corpus(documents=30, words=21)

@@ -1,9 +1,11 @@
 """The cited documents of Link-PLSA-LDA."""
 
+from functools import partial
+
 import numpy as np
 import torch
 
-from citetopics.inference.compiled.table import Table, aligned_zeros, padded
+from citetopics.inference.compiled.table import Table, aligned_zeros, padded, visit_and_collect
 from citetopics.inference.entries import Values
 from citetopics.inference.factors import multinomial
 from citetopics.inference.kernels import plsa, tables
@@ -30,22 +32,21 @@ class Cited:
         targets = targets[np.diff(self.beta.starts(self.rows[targets])) > 0]  # Those with text.
         beta, rows = self.beta, self.rows[targets]
         words = beta.factor(rows)
-        weights, topic_counts = (aligned_zeros(len(rows), beta.width, beta.dtype) for _ in range(2))
+        weights, topic_counts = (
+            beta.scratch(n, len(rows), beta.width) for n in ("weights", "topics")
+        )
         pi = padded(self.pi.numpy().clip(1e-30), beta.width)
         arguments = (
             *(targets, rows, words, pi, self.omega.values, self.omega.counts),
             *(self.link_counts, self.pseudo_count, self.scale),
             *(sweeps, scored, weights, topic_counts),
         )
-        bounds = beta.workers.each(
-            lambda low, high: plsa.visit(*arguments, low, high),
-            beta.workers.balanced(words[2]),
-            len(words[3]) * beta.width * max(sweeps, 1),
-        )
+        load, collected = words[2] * max(sweeps, 1), [(beta, words)] if sweeps else []
+        kernel = partial(plsa.visit, *arguments)
+        bound = visit_and_collect(kernel, rows, load, weights, beta.workers, collected)
         if sweeps:
-            beta.collect(rows, words, weights)
             self.counts += tables.column_sums(topic_counts)
-        return sum(bounds)
+        return bound
 
     def maximise(self, frozen: frozenset[str]) -> float:
         """Equation 11. Returns what it adds to the bound."""

@@ -2,12 +2,13 @@
 
 import math
 from abc import ABC, abstractmethod
+from functools import partial
 
 import numpy as np
 import torch
 
 from citetopics.inference.cavi.base import Priors
-from citetopics.inference.compiled.table import Table, aligned_zeros, padded
+from citetopics.inference.compiled.table import Table, padded, visit_and_collect
 from citetopics.inference.entries import Values
 from citetopics.inference.factors import dirichlet, logistic_normal
 from citetopics.inference.kernels import dirichlet as dirichlet_kernel
@@ -27,18 +28,17 @@ class Documents(ABC):
         """These documents' E-step. Returns their share of the bound, without `prior_bound`."""
         first, rows = self.tables[0], self.data.layout.rows[documents]
         factors = [table.factor(rows) for table in self.tables]
-        weights = aligned_zeros(len(rows), first.width, first.dtype)
+        weights = first.scratch("weights", len(rows), first.width)
         load = factors[0][2] + 30 * np.arange(len(rows) + 1)  # A document costs about 30 entries.
         arguments = *self.arguments(factors), inner, weights
-        bounds = first.workers.each(
-            lambda low, high: self.kernel(documents, rows, *arguments, low, high),
-            first.workers.balanced(load),
-            int(load[-1]) * first.width * max(inner.sweeps, 1),
+        return visit_and_collect(
+            partial(self.kernel, documents, rows, *arguments),
+            rows,
+            load * max(inner.sweeps, 1),
+            weights,
+            first.workers,
+            list(zip(self.tables, factors, strict=True)) if collect else [],
         )
-        if collect:
-            for table, factor in zip(self.tables, factors, strict=True):
-                table.collect(rows, factor, weights)
-        return sum(bounds)
 
     @staticmethod
     @abstractmethod

@@ -72,10 +72,15 @@ class Engine:
     def maximise_table(self, name: str, frozen: frozenset[str]) -> float:
         table = self.tables[name]
         if name in frozen:
-            table.counts[:] = 0.0
+            table.discard()
             return 0.0
+        return table.maximise(self.priors.pseudo_count, self.complete(table))
+
+    def complete(self, table: Table) -> np.ndarray:
+        """Finish a table's counts across threads and processes. Returns each topic's total."""
+        totals = table.complete()
         self.team.total(table.counts)
-        return table.maximise(self.priors.pseudo_count, table.complete())
+        return self.team.total(totals)
 
     def maximise_rest(self, moments: np.ndarray, frozen: frozenset[str]) -> float:
         """The M-step of everything but the tables. Returns what it adds to the bound."""

@@ -73,8 +73,7 @@ class Stepwise(Compiled):
 
     def _blend(self, t: int) -> None:
         engine, beta = self.engine, self.engine.beta
-        engine.team.total(beta.counts)
-        totals = beta.complete()
+        totals = engine.complete(beta)
         if totals.sum() > 0:
             rate = (t + DELAY) ** -DECAY
             add = rate * self.tokens / totals.sum()
@@ -83,8 +82,7 @@ class Stepwise(Compiled):
 
     def _maximise_omega(self) -> None:
         engine, omega = self.engine, self.engine.tables["omega"]
-        engine.team.total(omega.counts)
-        totals = omega.complete()
+        totals = engine.complete(omega)
         if engine.cited:
             engine.cited.link_counts += omega.counts
             engine.cited.scale = omega.scale(totals, engine.priors.pseudo_count + 1e-20)

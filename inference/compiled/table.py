@@ -13,7 +13,7 @@ from citetopics.inference.kernels import multinomial, tables
 from citetopics.inference.kernels.dirichlet import Factor
 from citetopics.inference.kernels.simd import VECTOR_BYTES
 
-_CHUNK = 2**22
+_CHUNK, _LARGEST_COPY = 2**22, 2**27
 
 
 def aligned_zeros(rows: int, width: int, dtype: np.dtype) -> np.ndarray:
@@ -47,6 +47,12 @@ class Table:
         self.values = aligned_zeros(self.size, self.width, dtype)
         np.maximum(table.numpy().T, self.floor, out=self.values[:, : self.num_topics])
         self.counts = aligned_zeros(self.size, self.width, dtype)
+        #: Whether each thread has counts of its own. Sharing rows between cores costs more than
+        #: it saves, so a table too large to copy is collected by one thread.
+        self.threaded = self.counts.nbytes <= _LARGEST_COPY
+        copies = (workers.threads - 1) * self.threaded
+        self._spares = [aligned_zeros(self.size, self.width, dtype) for _ in range(copies)]
+        self._scratch: dict[str, np.ndarray] = {}
         # One type for every corpus, mapped from disk or not, so that a kernel compiles once.
         indices = matrix.indices.astype(np.int32 if matrix.nnz < 2**31 else np.int64, copy=False)
         parts = matrix.indptr.astype(np.int64), indices, matrix.data
@@ -63,24 +69,39 @@ class Table:
     def factor(self, rows: np.ndarray) -> Factor:
         """What a kernel needs to visit these rows of the matrix, with room for their ratios."""
         starts = self.starts(rows)
-        return self.matrix, self.values, starts, np.empty(starts[-1], self.dtype)  # type: ignore[return-value]
+        return self.matrix, self.values, starts, self.scratch("ratios", 1, starts[-1])[0]  # type: ignore[return-value]
 
-    def collect(self, rows: np.ndarray, factor: Factor, weights: np.ndarray) -> None:
-        """Add the visited rows' expected counts."""
-        _, _, starts, ratios = factor
-        table, parts = self.values[:0] if self.steady else self.values, self.workers.threads
-        arguments = self.matrix, rows, starts, ratios, weights, table, self.counts
-        if len(ratios):
-            self.workers.each(
-                lambda low, high: multinomial.scatter(*arguments, low, parts // (high - low)),
-                self.workers.even(parts),
-                len(ratios) * self.width,
-            )
+    def scratch(self, name: str, rows: int, width: int) -> np.ndarray:
+        """Uninitialised memory that lasts until the next call by this name. Fresh pages for each
+        block would cost a third as much again as the kernels."""
+        if name not in self._scratch or len(self._scratch[name]) < rows * width:
+            self._scratch[name] = aligned_zeros(1, rows * width * 5 // 4, self.dtype)[0]
+        return self._scratch[name][: rows * width].reshape(rows, width)
+
+    def collect(
+        self,
+        rows: np.ndarray,
+        factor: Factor,
+        weights: np.ndarray,
+        thread: int,
+        low: int,
+        high: int,
+    ) -> None:
+        """Add the expected counts of `rows[low:high]`, which this thread has just visited."""
+        counts = self._spares[thread - 1] if thread else self.counts
+        table = self.values[:0] if self.steady else self.values
+        multinomial.scatter(self.matrix, rows, *factor[2:], weights, table, counts, low, high)
+
+    def discard(self) -> None:
+        for counts in (self.counts, *self._spares):
+            counts[:] = 0.0
 
     def complete(self) -> np.ndarray:
         """Finish the counts, once all have been collected. Returns each topic's sum of them."""
 
         def finish(rows: slice) -> np.ndarray:
+            for spare in self._spares:
+                tables.absorb(self.counts[rows], spare[rows])
             if self.steady:
                 return tables.complete(self.counts[rows], self.values[rows])
             return tables.column_sums(self.counts[rows])
@@ -135,4 +156,28 @@ class Table:
 
     def _by_rows(self, job: Callable[[slice], Any]) -> list:
         cuts = self.workers.even(self.size)
-        return self.workers.each(lambda low, high: job(slice(low, high)), cuts, self.values.size)
+        return self.workers.each(lambda _, low, high: job(slice(low, high)), cuts, self.values.size)
+
+
+def visit_and_collect(
+    kernel: Callable[[int, int], float],
+    rows: np.ndarray,
+    load: np.ndarray,
+    weights: np.ndarray,
+    workers: Workers,
+    collected: list[tuple[Table, Factor]],
+) -> float:
+    """Share the rows among the threads by their running `load`, and sum what the kernel returns."""
+
+    def job(thread: int, low: int, high: int) -> float:
+        bound = kernel(low, high)
+        for table, factor in collected:
+            if table.threaded:
+                table.collect(rows, factor, weights, thread, low, high)
+        return bound
+
+    bounds = workers.each(job, workers.balanced(load), int(load[-1]) * weights.shape[1])
+    for table, factor in collected:
+        if not table.threaded:
+            table.collect(rows, factor, weights, 0, 0, len(rows))
+    return sum(bounds)

@@ -18,12 +18,12 @@ class Workers:
         self.threads = threads
         self._pool = ThreadPoolExecutor(max(threads - 1, 1))
 
-    def each(self, job: Callable[[int, int], Result], cuts: list[int], work: int) -> list[Result]:
-        """`job(low, high)` between neighbouring cuts. The split is fixed, so results repeat."""
+    def each(self, job: Callable[..., Result], cuts: list[int], work: int) -> list[Result]:
+        """`job(thread, low, high)` between neighbouring cuts. A fixed split repeats its sums."""
         if work < _WORTH_A_THREAD:
-            return [job(cuts[0], cuts[-1])]
-        first, *others = pairwise(cuts)
-        futures = [self._pool.submit(job, *span) for span in others]
+            return [job(0, cuts[0], cuts[-1])]
+        first, *others = ((thread, *span) for thread, span in enumerate(pairwise(cuts)))
+        futures = [self._pool.submit(job, *share) for share in others]
         return [job(*first)] + [future.result() for future in futures]
 
     def even(self, size: int) -> list[int]:

@@ -66,8 +66,8 @@ def visit(
                 logs[k] = special.digamma(current[k])
                 sums[k] = 0.0
             exponentiate(logs, size, weight)
-            accumulate(words[0], row, words[1], weight, word_ratios, sums)
-            accumulate(links[0], row, links[1], weight, link_ratios, sums)
+            accumulate(words[0], row, words[1], weight, word_ratios, sums, sweep == 0)
+            accumulate(links[0], row, links[1], weight, link_ratios, sums, sweep == 0)
             moved = 0.0
             if inner.movement:
                 for k in range(width):

@@ -146,7 +146,7 @@ def visit(
             for k in range(width):
                 logs[k], sums[k] = lam[k], 0.0
             exponentiate(logs, size, weight)
-            accumulate(words[0], row, words[1], weight, ratios, sums)
+            accumulate(words[0], row, words[1], weight, ratios, sums, sweep == 0)
             for k in range(width):
                 counts[k] = np.float64(weight[k]) * sums[k]
             if inner.sweeps:

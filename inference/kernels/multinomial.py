@@ -9,6 +9,7 @@ from citetopics.inference.kernels.simd import (
     load,
     multiply,
     multiply_add,
+    prefetch,
     splat,
     store,
     total,
@@ -16,16 +17,19 @@ from citetopics.inference.kernels.simd import (
 
 Array = np.ndarray
 Sparse = tuple[Array, Array, Array]
+#: Rows of a table are fetched so many entries before they are needed.
+_AHEAD = 8
 
 
 @kernel
 def accumulate(
-    matrix: Sparse, row: int, table: Array, weights: Array, ratios: Array, sums: Array
+    matrix: Sparse, row: int, table: Array, weights: Array, ratios: Array, sums: Array, cold: bool
 ) -> None:
     """Write each entry's ratio, and add ratio * table[v] to `sums`.
 
     `weights * sums` is then the row's expected topic counts. Four entries go at a time, so that
-    one's division hides behind the others' products; `ratios` needs no room beyond the row's.
+    one's division hides behind the others' products; `cold` says that the table's rows are not
+    yet in the cache.
     """
     indptr, indices, counts = matrix
     first, size, width = indptr[row], indptr[row + 1] - indptr[row], table.shape[1]
@@ -34,6 +38,10 @@ def accumulate(
         i = np.uintp(first + n)
         a, b = indices[i] * width, indices[i + np.uintp(1)] * width
         c, d = indices[i + np.uintp(2)] * width, indices[i + np.uintp(3)] * width
+        if cold:
+            for ahead in range(first + n + _AHEAD, min(first + n + _AHEAD + 4, len(indices))):
+                for k in range(0, width, lanes(table)):
+                    prefetch(table, indices[ahead] * width + k)
         za = zb = zc = zd = splat(table, 0.0)
         for k in range(0, width, lanes(table)):
             w = load(weights, k)
@@ -99,25 +107,23 @@ def scatter(
     weights: Array,
     table: Array,
     counts: Array,
-    part: int,
-    parts: int,
+    first: int,
+    last: int,
 ) -> None:
-    """Add the rows' c phi to `counts`, for the values that are `part` modulo `parts`.
+    """Add c phi to `counts`, for the entries of `rows[first:last]`.
 
-    Each thread owns its values, so the sums are the same however many there are. If `table` has no
-    rows, its factor is left for the caller to apply once to the sums, which halves the traffic.
+    If `table` has no rows, its factor is left for the caller to apply once to the sums, which
+    halves the traffic.
     """
     indptr, indices, _ = matrix
     width = counts.shape[1]
-    own = np.empty(np.diff(starts).max() + 1, np.int64)
-    for j in range(len(rows)):
-        values, found = indices[indptr[rows[j]] : indptr[rows[j] + 1]], 0
-        for n in range(len(values)):  # Without a branch, which could not be predicted.
-            own[found] = n
-            found += parts == 1 or np.uint32(values[n]) % np.uint32(parts) == part
-        for n in own[:found]:
+    for j in range(first, last):
+        values = indices[indptr[rows[j]] : indptr[rows[j] + 1]]
+        for n in range(len(values)):
             at, ratio = values[n] * width, splat(counts, ratios[starts[j] + n])
+            ahead = indices[min(indptr[rows[j]] + n + _AHEAD, len(indices) - 1)] * width
             for k in range(0, width, lanes(counts)):
+                prefetch(counts, ahead + k)
                 weight = load(weights, j * width + k)
                 if len(table):
                     weight = multiply(weight, load(table, at + k))

@@ -47,7 +47,7 @@ def visit(
             for k in range(width):  # Normalised, since pi Omega beta can underflow in float32.
                 weight[k] = pi[k] * omega[d, k] * (1 / mass)
                 sums[k] = 0.0
-            accumulate(words[0], row, words[1], weight, ratios, sums)
+            accumulate(words[0], row, words[1], weight, ratios, sums, sweep == 0)
             for k in range(width):
                 topic_counts[j, k] = weight[k] * sums[k]
         if sweeps:

@@ -66,6 +66,21 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start bringing a vector into the cache."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = builder.bitcast(
+            _pointer(context, builder, signature, arguments), cgutils.voidptr_t
+        )
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(fetch, [address, *map(cgutils.int32_t, (0, 3, 1))])
+
+    return types.void(array, offset), build
+
+
+@intrinsic
 def splat(_: Any, array: Any, value: Any) -> Any:
     """A vector of the array's element type with `value` in every lane."""
     vector = Vector(array.dtype)

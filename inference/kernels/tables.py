@@ -17,6 +17,15 @@ def column_sums(counts: Array) -> Array:
 
 
 @kernel
+def absorb(counts: Array, others: Array) -> None:
+    """Move another thread's counts into these."""
+    for v in range(len(counts)):
+        for k in range(counts.shape[1]):
+            counts[v, k] += others[v, k]
+            others[v, k] = 0.0
+
+
+@kernel
 def complete(counts: Array, table: Array) -> Array:
     """Apply the factor that `scatter` left out, and return the column sums."""
     sums = np.zeros(counts.shape[1])
