@@ -1,11 +1,10 @@
 """log p(words) by importance sampling over theta, with the topics summed out of each word."""
 
-from abc import ABC, abstractmethod
-
 import numpy as np
 from scipy import linalg, sparse, special
 
 from citetopics.errors import CitetopicsError
+from citetopics.evaluation.gamma_mixture import dirichlet_log_weights
 from citetopics.result import Fit
 
 _PILOT_DRAWS, _PILOT_ROUNDS = 300, 4
@@ -26,8 +25,13 @@ def log_probabilities(fit: Fit, counts: sparse.csr_array, draws: int, seed: int)
             rows[document] = -np.inf if len(times) else 0.0, 0.0, draws
             continue
         generator = np.random.default_rng([seed, document])
-        proposal = (_Normal if "sigma" in fit.params else _Dirichlet)(fit, table, times, generator)
-        rows[document] = _summary(proposal.log_weights(draws, proposal.tuned())[0])
+        if "sigma" in fit.params:
+            proposal = _Normal(fit, table, times, generator)
+            log_weights = proposal.log_weights(draws, proposal.tuned())[0]
+        else:
+            alpha = float(fit.params.get("alpha", fit.settings["alpha"]))
+            log_weights = dirichlet_log_weights(table, times, alpha, draws, generator)
+        rows[document] = _summary(log_weights)
     return rows
 
 
@@ -38,76 +42,13 @@ def _summary(log_weights: np.ndarray) -> tuple[float, float, float]:
     return special.logsumexp(log_weights) - np.log(len(weights)), error, effective
 
 
-class _Proposal(ABC):
-    def __init__(
-        self, table: np.ndarray, times: np.ndarray, generator: np.random.Generator
-    ) -> None:
-        self.table, self.times, self.generator = table, times, generator
-
-    @abstractmethod
-    def log_weights(self, draws: int, temperature: float) -> tuple[np.ndarray, np.ndarray]:
-        """And the draws that they weigh."""
-
-    @abstractmethod
-    def move(self, weights: np.ndarray, draws: np.ndarray) -> None:
-        """Shift the proposal halfway to where a pilot found the posterior."""
-
-    def tuned(self) -> float:
-        """Adapt on draws that are then thrown away, so the estimate of p stays unbiased."""
-        for _ in range(_PILOT_ROUNDS):
-            log_weights, draws = self.log_weights(_PILOT_DRAWS, 0.7)
-            # Flattened, so that one lucky draw cannot drag the proposal after it.
-            power = next(p for p in (1, 0.5, 0.25, 0.1, 0) if _summary(p * log_weights)[2] >= 20)
-            self.move(special.softmax(power * log_weights), draws)
-        return min(_TEMPERATURES, key=lambda t: self._spread(self.log_weights(_PILOT_DRAWS, t)[0]))
-
-    @staticmethod
-    def _spread(log_weights: np.ndarray) -> float:
-        """Steadier than the effective sample size, which a small pilot mostly overstates."""
-        return -_summary(log_weights / 2)[2]
-
-    def log_likelihood(self, theta: np.ndarray) -> np.ndarray:
-        return np.log(np.maximum(theta @ self.table, 1e-300)) @ self.times
-
-    def topic_counts(self, theta: np.ndarray) -> np.ndarray:
-        return theta * ((self.times / np.maximum(theta @ self.table, 1e-300)) @ self.table.T)
-
-
-class _Dirichlet(_Proposal):
-    """Dirichlet(alpha + temperature x expected topic counts)."""
-
-    def __init__(
-        self, fit: Fit, table: np.ndarray, times: np.ndarray, generator: np.random.Generator
-    ) -> None:
-        super().__init__(table, times, generator)
-        self.alpha = np.full(len(table), float(fit.params.get("alpha", fit.settings["alpha"])))
-        self.counts = np.full(len(table), times.sum() / len(table))
-        for _ in range(50):
-            self.counts = self.topic_counts(self.alpha + self.counts)
-
-    def log_weights(self, draws: int, temperature: float) -> tuple[np.ndarray, np.ndarray]:
-        shape = self.alpha + temperature * self.counts
-        # Gamma(a) = Gamma(a + 1) U^(1/a), in logs, since a small a underflows.
-        size = (draws, len(shape))
-        logs = (
-            np.log(self.generator.gamma(shape + 1, size=size))
-            - self.generator.exponential(size=size) / shape
-        )
-        logs = special.log_softmax(logs, axis=1)
-        ratio = logs @ (self.alpha - shape) + _log_beta(shape) - _log_beta(self.alpha)
-        return ratio + self.log_likelihood(np.exp(logs)), np.exp(logs)
-
-    def move(self, weights: np.ndarray, draws: np.ndarray) -> None:
-        self.counts = (self.counts + weights @ self.topic_counts(draws)) / 2
-
-
-class _Normal(_Proposal):
+class _Normal:
     """Student's t about the posterior's mode, with the curvature there."""
 
     def __init__(
         self, fit: Fit, table: np.ndarray, times: np.ndarray, generator: np.random.Generator
     ) -> None:
-        super().__init__(table, times, generator)
+        self.table, self.times, self.generator = table, times, generator
         self.mu, self.precision = fit.params["mu"], linalg.inv(fit.params["sigma"])
         self.centre, length = self.mu.copy(), times.sum()
         for _ in range(50):
@@ -123,6 +64,7 @@ class _Normal(_Proposal):
         self.information = (vectors * values.clip(0)) @ vectors.T
 
     def log_weights(self, draws: int, temperature: float) -> tuple[np.ndarray, np.ndarray]:
+        """And the logits that they weigh."""
         size, degrees = len(self.mu), _STUDENT_DEGREES + len(self.mu)
         root = np.linalg.cholesky(self.precision + temperature * self.information)
         noise = self.generator.normal(size=(draws, size))
@@ -139,9 +81,22 @@ class _Normal(_Proposal):
         prior = (np.linalg.slogdet(self.precision / (2 * np.pi))[1] - distance) / 2
         return prior - proposal + self.log_likelihood(special.softmax(logits, axis=1)), logits
 
-    def move(self, weights: np.ndarray, draws: np.ndarray) -> None:
-        self.centre = (self.centre + weights @ draws) / 2
+    def tuned(self) -> float:
+        """Adapt on draws that are then thrown away, so the estimate of p stays unbiased."""
+        for _ in range(_PILOT_ROUNDS):
+            log_weights, draws = self.log_weights(_PILOT_DRAWS, 0.7)
+            # Flattened, so that one lucky draw cannot drag the proposal after it.
+            power = next(p for p in (1, 0.5, 0.25, 0.1, 0) if _summary(p * log_weights)[2] >= 20)
+            self.centre = (self.centre + special.softmax(power * log_weights) @ draws) / 2
+        return min(_TEMPERATURES, key=lambda t: self._spread(self.log_weights(_PILOT_DRAWS, t)[0]))
 
+    @staticmethod
+    def _spread(log_weights: np.ndarray) -> float:
+        """Steadier than the effective sample size, which a small pilot mostly overstates."""
+        return -_summary(log_weights / 2)[2]
 
-def _log_beta(concentration: np.ndarray) -> float:
-    return special.gammaln(concentration).sum() - special.gammaln(concentration.sum())
+    def log_likelihood(self, theta: np.ndarray) -> np.ndarray:
+        return np.log(np.maximum(theta @ self.table, 1e-300)) @ self.times
+
+    def topic_counts(self, theta: np.ndarray) -> np.ndarray:
+        return theta * ((self.times / np.maximum(theta @ self.table, 1e-300)) @ self.table.T)
