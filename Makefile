@@ -8,7 +8,7 @@ BIN := $(VENV)/bin
 # The tensors in tests are small, so processes help where threads only contend.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 
-.PHONY: demo test lint quick-experiments
+.PHONY: demo test lint experiments quick-experiments
 .NOTPARALLEL:
 
 demo: $(VENV)/.has-base
@@ -23,8 +23,14 @@ lint: $(VENV)/.has-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The other files in the folder are what these scripts share.
+EXPERIMENTS := $(shell grep -l '^if __name__ == "__main__"' experiments/*.py)
+
+experiments: $(VENV)/.has-peers
+	@for script in $(EXPERIMENTS); do echo "$$script"; $(BIN)/python $$script || exit 1; done
+
 quick-experiments: $(VENV)/.has-peers
-	@for script in $(filter-out experiments/common.py,$(wildcard experiments/*.py)); do \
+	@for script in $(EXPERIMENTS); do \
 		echo "$$script --quick"; \
 		$(ONE_THREAD) $(BIN)/python $$script --quick --fresh || exit 1; \
 	done

@@ -70,15 +70,21 @@ def theirs(
     ]
 
 
-def equal_sweeps(corpus: str, iterations: int) -> dict:
-    """One batch iteration of 20 inner sweeps, both in float64."""
+def equal_sweeps(corpus: str, iterations: int, dtype: str) -> dict:
+    """One batch iteration of 20 inner sweeps, both at the same precision."""
     train, marks = split(corpus)[0], tuple(range(1, iterations + 1))
     with threadpool_limits(1):
         found = peers.scikit_learn(
-            train.counts, 50, 0, marks, max_doc_update_iter=20, mean_change_tol=0
+            train.counts, 50, 0, marks, max_doc_update_iter=20, mean_change_tol=0, dtype=dtype
         )
     fit = ct.fit(
-        ct.LDA(50), train, inner_sweeps=20, max_iterations=iterations, tolerance=0, threads=1
+        ct.LDA(50),
+        train,
+        inner_sweeps=20,
+        dtype=dtype,
+        max_iterations=iterations,
+        tolerance=0,
+        threads=1,
     )
     return {
         "peer_seconds": np.median(np.diff([0, *(seconds for _, seconds, _ in found)])),
@@ -146,7 +152,10 @@ def main() -> None:
     quick, rows, sweeps = experiment.quick, [], []
     seeds = range(1 if quick else 3)
     for corpus in ("cora",) if quick else ("associated_press", "cora"):
-        sweeps += experiment.cell(equal_sweeps, corpus=corpus, iterations=1 if quick else 5)
+        for dtype in ("float64", "float32"):
+            sweeps += experiment.cell(
+                equal_sweeps, corpus=corpus, iterations=1 if quick else 9, dtype=dtype
+            )
         for model, libraries in peers.SETTINGS.items():
             keys = {"corpus": corpus, "model": model, "quick": quick}
             for method in ("online", "cavi"):
@@ -160,7 +169,7 @@ def main() -> None:
 
                 def run(
                     setting: str, seed: int, keys: dict = keys | {"library": library}
-                ) -> list[dict]:  # noqa: B006
+                ) -> list[dict]:
                     return experiment.cell(theirs, setting=setting, seed=seed, **keys)
 
                 tried = list(settings)[:1] if quick else settings
@@ -175,7 +184,10 @@ def main() -> None:
     )
     curves = experiment.table(curves.reset_index(), "curves")
     for row in sweeps:
-        row |= {"model": "LDA", "peer": "scikit-learn, one batch iteration of 20 sweeps"}
+        row |= {
+            "model": "LDA",
+            "peer": f"scikit-learn, an iteration of 20 sweeps in {row.pop('dtype')}",
+        }
     table = pd.DataFrame(summary(curves) + sweeps).drop(columns="iterations")
     experiment.table(table.assign(times_faster=table.peer_seconds / table.our_seconds))
     plot(curves).savefig(experiment.path("", "png"), dpi=100)

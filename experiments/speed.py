@@ -183,8 +183,8 @@ def _best(work: object) -> float:
 
 def first_call(model: str) -> list[dict]:
     script = (
-        "import time, citetopics as ct; ct.fit; corpus = ct.datasets.toy(); t = time.perf_counter();"
-        f"ct.fit(ct.{model}(2), corpus); print(time.perf_counter() - t)"
+        "import time, citetopics as ct; ct.fit; c = ct.datasets.toy(); t = time.perf_counter();"
+        f"ct.fit(ct.{model}(2), c); print(time.perf_counter() - t)"
     )
     with tempfile.TemporaryDirectory() as cache:
         call = {

@@ -2,7 +2,7 @@
 
 From random topics, two that go together often end up as one while another is split in two. But
 each word is a mixture of topics, so in the counts' leading K directions the words fill a simplex
-whose corners are the topics, however correlated they are (Arora et al. 2013; Ke and Wang 2022).
+whose corners are the topics, however correlated they are.
 """
 
 import numpy as np

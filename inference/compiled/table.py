@@ -40,7 +40,7 @@ class Table:
         self.num_topics, self.size = table.shape
         self.width = self.num_topics + -self.num_topics % (VECTOR_BYTES // dtype.itemsize)
         self.dtype, self.workers = dtype, workers
-        #: Whether the values stay as they are while counts are collected, and nothing else adds any.
+        #: Whether the values stay put while counts are collected, and nothing else adds any.
         self.steady = True
         # Without a pseudo-count entries reach zero; the floor keeps every ratio finite.
         self.floor = 1e-25 if dtype.itemsize == 4 else 1e-250
