@@ -199,9 +199,11 @@ class _Job:
             )
             run = climb(stepper, plan, started, saved.resume(), saved.offer)
         posterior = model._posterior(program, stepper.values())
-        departures = options.departures() + ["a start given by the caller"] * (
-            self.start is not None
-        )
+        departures = options.departures()
+        if self.start is not None:
+            departures.append("a start given by the caller")
+        elif model._OWN_START and not options.preset:
+            departures.append(model._OWN_START)
         return Fit._of(model, posterior, training, run, settings, departures, notes)
 
 

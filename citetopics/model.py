@@ -50,6 +50,8 @@ class Model:
 
     #: Whether new documents need the training documents' posteriors beside them.
     _uses_context = True
+    #: How the model starts outside the paper's preset, if not at random.
+    _OWN_START = ""
 
     def __init__(
         self,

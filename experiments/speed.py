@@ -134,9 +134,9 @@ def growth(model: str, documents: int) -> dict:
 
 def whole_fit(model: str, size: int, method: str, limit: int | None, **shape: int) -> dict:
     corpus, started = simulated(**shape), time.perf_counter()
-    fit = ct.fit(getattr(ct, model)(size), corpus, method, threads=2, max_iterations=limit)
+    fit = ct.fit(getattr(ct, model)(size), corpus, method, threads=1, max_iterations=limit)
     return row(
-        f"{model}, {method}, two threads: whole fit",
+        f"{model}, {method}: whole fit",
         time.perf_counter() - started,
         "s",
         iterations=fit.history.iteration.iloc[-1],

@@ -335,3 +335,12 @@ def test_the_plot_draws_each_history_and_leaves_names_as_text():
         assert text.get_text() == f"{name}: {fit.label}"
     with pytest.raises(ct.CitetopicsError, match="takes a fit"):
         ct.explore.plot_convergence([])
+
+
+def test_fit_resumes_from_a_checkpoint():
+    saving = "--checkpoint run --backend torch --tolerance 0 --out fit"
+    main(shlex.split(f"{FIT} {saving} --max-iterations 3"))
+    first = ct.load("fit").history
+    main(shlex.split(f"{FIT} {saving} --max-iterations 5"))
+    assert ct.load("fit").history.seconds.tolist()[:4] == first.seconds.tolist()
+    assert len(ct.load("fit").history) == 6

@@ -58,6 +58,7 @@ class CTM(BuiltIn):
     _functions = ctm, guide
     _hand_written = CTMUpdates
     _closed_form = _Correlated
+    _OWN_START = "a start from anchor words"
 
     def __init__(
         self,
@@ -116,7 +117,6 @@ class CTM(BuiltIn):
         return (
             super()._departures()
             + ["sigma shrunk towards the identity"] * bool(shrunk)
-            + ["a start from anchor words"] * (not self._paper)
             + [f"{name} fixed" for name in self.fix]
         )
 

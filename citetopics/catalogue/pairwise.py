@@ -48,6 +48,7 @@ class PairwiseLinkLDA(BuiltIn):
     _PLATES: ClassVar[set[str]] = {"documents", "words", "pairs"}
     _functions = pairwise_link_lda, linear_guide
     _uses_context = True
+    _OWN_START = "a start from Link-PLSA-LDA's topics"
 
     def __init__(
         self,
@@ -94,8 +95,7 @@ class PairwiseLinkLDA(BuiltIn):
 
     def _departures(self) -> list[str]:
         tied = "the linear variant: a document's absent pairs share one lambda in each role"
-        start = "a start from Link-PLSA-LDA's topics"
-        return super()._departures() + [tied] * self._has_kernels + [start] * (not self._paper)
+        return super()._departures() + [tied] * self._has_kernels
 
     def _all_pairs(self, corpus: Corpus) -> bool:
         return super()._all_pairs(corpus) if self.bipartite is None else not self.bipartite

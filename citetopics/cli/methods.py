@@ -38,6 +38,11 @@ def add_arguments(parser: ArgumentParser, *, several: bool = False) -> None:
         )
         add("--schedule", choices=["sweep", "paper"], help="of cavi (default: sweep)")
         add("--estimator", choices=["exact", "stock", "sampled"], help="of svi's ELBO")
+        add("--backend", choices=["compiled", "torch"], help="of cavi (default: compiled)")
+        add("--starts", type=int, metavar="N", help="fit from N seeds and keep the best")
+        add(
+            "--checkpoint", metavar="FILE", help="save the run here each minute, and resume from it"
+        )
         add("--hybrid", action="store_true", default=None, help="svi sets phi to its optimum")
     add("--preset", choices=["paper"], help="the printed updates and stopping rules, no priors")
     add("--seed", type=int, help="of the start, which is the same for every method (default: 0)")
