@@ -213,8 +213,8 @@ def test_bad_input_gets_one_line_that_names_the_cause(read, arguments, cause):
 def test_what_is_not_a_file_is_named(tmp_path):
     with pytest.raises(CitetopicsError, match=r"cannot read .*absent\.csv"):
         read_corpus(tmp_path / "absent.csv")
-    with pytest.raises(CitetopicsError, match="path of a file, not a list"):
-        read_corpus(["cats"])
+    with pytest.raises(CitetopicsError, match="a DataFrame or a list of them, not a list"):
+        read_corpus([["cats"]])
 
 
 @settings(

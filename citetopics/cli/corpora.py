@@ -10,7 +10,18 @@ from citetopics.cli.flags import given, spelled
 from citetopics.cli.terminal import note, size
 
 DATA_SETS = ("api-docs", "associated-press", "citeseer", "cora", "toy")
-_READER = ("links", "encoding", "column", "stop_words", "min_length", "min_documents")
+#: The flags that only a whole corpus takes, and not the new documents of `recommend`.
+CORPUS_FLAGS = (
+    "links",
+    "vocabulary",
+    "outside_targets",
+    "stop_words",
+    "min_length",
+    "min_documents",
+    "letters_only",
+    "stemmer",
+)
+FILE_FLAGS = ("encoding", "column", "limit")
 
 
 def add_arguments(
@@ -19,21 +30,38 @@ def add_arguments(
     """`split` is that flag's help, or None for a command that splits in its own way. Without
     `text`, a fit settles how text becomes words."""
     parser.add_argument(
-        "corpus", metavar=name, help=f"a file of documents, or a data set: {', '.join(DATA_SETS)}"
+        "corpus", metavar=name, help=f"a file, a folder, or a data set: {', '.join(DATA_SETS)}"
     )
+    parser.add_argument("more", nargs="*", default=[], metavar="FILE", help="more of its files")
     add = parser.add_argument_group("reading").add_argument
-    add("--links", metavar="FILE", help="a file of citations: the citing id and the cited id")
+    add("--links", action="append", metavar="FILE", help="citing and cited ids; may be repeated")
+    add("--vocabulary", metavar="FILE", help="the words of a file of counts, one on each line")
+    add(
+        "--outside-targets",
+        type=int,
+        metavar="N",
+        help="keep works from outside the file that at least N documents cite",
+    )
+    add(
+        "--limit",
+        action="append",
+        metavar="NAME=N",
+        help="raise the limit on documents, words, line, nesting or expansion",
+    )
     add("--encoding", metavar="NAME", help="of the files (default: UTF-8)")
     add(
         "--column",
         action="append",
         metavar="ROLE=HEADER",
-        help="name the column of id, title, text, year, date, citing or cited; may be repeated",
+        help="name the column of id, title, text, tokens, year, date, references, citing or "
+        "cited; may be repeated",
     )
     if text:
         add("--stop-words", metavar="FILE", help="words to leave out (default: an English list)")
         add("--min-length", type=int, metavar="N", help="the shortest word kept (default: 3)")
         add("--min-documents", type=int, metavar="N", help="leave out words in fewer documents")
+        add("--letters-only", action="store_true", default=None, help="no words with a numeral")
+        add("--stemmer", choices=["krovetz"], help="needs the krovetz extra (default: none)")
     add = parser.add_argument_group("pruning and splitting").add_argument
     add("--prune", action="store_true", help="drop documents with too few links, as the paper does")
     add("--min-links", type=int, metavar="N", help="with --prune: how few is enough (default: 2)")
@@ -46,7 +74,8 @@ def add_arguments(
 
 
 def inputs(args: Namespace) -> list[str]:
-    return list(given(args, "corpus", "links", "stop_words").values())
+    single = given(args, "corpus", "vocabulary", "stop_words").values()
+    return [*single, *args.more, *(args.links or [])]
 
 
 def read(args: Namespace, like: "ct.Fit | ct.Recommender | None" = None) -> "ct.Corpus":
@@ -59,6 +88,8 @@ def read(args: Namespace, like: "ct.Fit | ct.Recommender | None" = None) -> "ct.
         raise ct.CitetopicsError(f"{spelled(min(splitting))} needs --split")
     corpus = _open(args, like)
     note(f"read {size(corpus)}")
+    if outside := (corpus.account or {}).get("outside_targets"):
+        note(f"kept {outside:,} often-cited works from outside as targets without text")
     if args.prune:
         corpus = corpus.prune(**pruning)
         note(f"pruned to {size(corpus)}")
@@ -75,8 +106,11 @@ def split(corpus: "ct.Corpus", args: Namespace) -> tuple["ct.Corpus", "ct.Corpus
 
 
 def _open(args: Namespace, like: "ct.Fit | ct.Recommender | None") -> "ct.Corpus":
-    options, name = given(args, *_READER), args.corpus.replace("_", "-")
-    if name in DATA_SETS and not os.path.isfile(args.corpus):
+    options, name = given(args, *CORPUS_FLAGS, *FILE_FLAGS), args.corpus.replace("_", "-")
+    if name in DATA_SETS and not args.more and not os.path.isfile(args.corpus):
+        # A folder called cora may be the user's own, or where the data set is kept.
+        if os.path.isdir(args.corpus):
+            note(f"{args.corpus} is the data set; the folder of that name is ./{args.corpus}")
         if options:
             raise ct.CitetopicsError(f"{spelled(min(options))} is for files, not for a data set")
         return getattr(ct.datasets, name.replace("-", "_"))()
@@ -84,11 +118,34 @@ def _open(args: Namespace, like: "ct.Fit | ct.Recommender | None") -> "ct.Corpus
         raise ct.CitetopicsError(
             f"{args.corpus} is neither a file nor a data set ({', '.join(DATA_SETS)})"
         )
-    if "column" in options:
-        options["columns"] = _columns(options.pop("column"))
+    options = given(args, *CORPUS_FLAGS) | file_options(args)
     if "stop_words" in options:
         options["stop_words"] = _words(args.stop_words, args.encoding or "utf-8-sig")
-    return ct.read_corpus(args.corpus, like=like, **options)
+    source = [args.corpus, *args.more] if args.more else args.corpus
+    return ct.read_corpus(source, like=like, **options)
+
+
+def file_options(args: Namespace) -> dict[str, Any]:
+    limits = {}
+    for pair in args.limit or []:
+        name, _, number = pair.partition("=")
+        if not number.isdecimal() or len(number) > 18:
+            raise ct.CitetopicsError(f"--limit takes NAME=N, such as line=500000000, not {pair!r}")
+        limits[name] = int(number)
+    return given(args, "encoding") | {"columns": _columns(args.column or []), "limits": limits}
+
+
+def read_new(
+    path: str, args: Namespace, like: "ct.Corpus | ct.Recommender"
+) -> "ct.Corpus | list[str]":
+    """A .txt file is one document, unless it is an export."""
+    from citetopics.corpus.formats import files, kind_of
+
+    options = file_options(args)
+    reading = files.Reading(args.encoding or "utf-8-sig", files.checked_limits(options["limits"]))
+    if path.lower().endswith(".txt") and kind_of(path, reading) == "delimited":
+        return ["".join(files.lines(path, reading))]
+    return ct.read_corpus(path, like=like, **options)
 
 
 def _columns(pairs: list[str]) -> dict[str, Any]:
@@ -97,8 +154,8 @@ def _columns(pairs: list[str]) -> dict[str, Any]:
         role, equals, header = pair.partition("=")
         if not equals:
             raise ct.CitetopicsError(f"--column takes ROLE=HEADER, such as id=doi, not {pair!r}")
-        if role == "text":
-            columns.setdefault(role, []).append(header)
+        if role == "text" and header:
+            columns[role] = [*(columns.get(role) or []), header]
         elif role in columns:
             raise ct.CitetopicsError(f"--column names {role!r} twice, which only text allows")
         else:

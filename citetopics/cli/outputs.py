@@ -4,7 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import citetopics as ct
 from citetopics.cli.terminal import note
@@ -51,12 +51,7 @@ def save_fit(fit: "ct.Fit", path: Path) -> None:
 
 
 def save_table(table: "pd.DataFrame", path: Path) -> None:
-    from citetopics.container import replacing
-
-    safe = table.map(_as_text).rename(columns=_as_text)
-    with replacing(path) as scratch:
-        # With this line ending, a lone carriage return in a cell is quoted too.
-        safe.to_csv(scratch, index=False, lineterminator="\r\n")
+    ct.explore.write_table(table, path)
     note(f"wrote {path}")
 
 
@@ -73,9 +68,3 @@ def save_convergence(groups: Sequence[Sequence["ct.Fit"]], path: Path) -> None:
     with replacing(path) as scratch:
         figure.savefig(scratch, format="png", dpi=150)
     note(f"wrote {path}")
-
-
-def _as_text(value: Any) -> Any:
-    """A spreadsheet would run these as formulas."""
-    risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if risky else value

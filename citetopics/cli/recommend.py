@@ -18,10 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _FOR_FITTING = (
-    "links",
-    "stop_words",
-    "min_length",
-    "min_documents",
+    *corpora.CORPUS_FLAGS,
     "min_links",
     "keep_self_links",
     "split",
@@ -33,13 +30,13 @@ _FOR_FITTING = (
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--out", type=Path, metavar="FILE", help="the recommender, or the suggestions as CSV"
+        "--out", type=Path, metavar="FILE", help="the recommender, or suggestions: CSV or .parquet"
     )
     parser.add_argument("--seed", type=int, help="of the validation and the fits (default: 0)")
     group = parser.add_argument_group("the new documents")
     add = group.add_mutually_exclusive_group().add_argument
     add("--text", action="append", help="an abstract; may be repeated")
-    add("--new", metavar="FILE", help="a CSV file of documents, or a .txt file that holds one")
+    add("--new", metavar="FILE", help="a file of documents, or a .txt file that holds one")
     group.add_argument("--number", type=int, metavar="N", help="suggestions each (default: 10)")
     corpora.add_arguments(
         parser, name="SOURCE", split="fit only the training part of the split with this seed"
@@ -83,6 +80,8 @@ def run(args: Namespace) -> None:
 
 
 def _load(args: Namespace) -> "ct.Recommender":
+    if args.more:
+        raise ct.CitetopicsError(f"{args.more[0]} follows a saved recommender: give it as --new")
     if stray := [*given(args, *_FOR_FITTING), *["prune"] * args.prune]:
         raise ct.CitetopicsError(f"{spelled(stray[0])} is for a corpus, not a saved recommender")
     recommender = ct.load(args.corpus)
@@ -94,12 +93,7 @@ def _load(args: Namespace) -> "ct.Recommender":
 
 
 def _new(args: Namespace, like: "ct.Corpus | ct.Recommender") -> "ct.Corpus | list[str]":
-    if args.new is None:
-        return args.text
-    if args.new.lower().endswith(".txt"):
-        return [" ".join(corpora._words(args.new, args.encoding or "utf-8-sig"))]
-    columns = corpora._columns(args.column or [])
-    return ct.read_corpus(args.new, like=like, columns=columns, **given(args, "encoding"))
+    return args.text if args.new is None else corpora.read_new(args.new, args, like)
 
 
 def _say_suggestions(table: "pd.DataFrame") -> None:

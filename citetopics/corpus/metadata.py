@@ -11,7 +11,7 @@ _FULL_YEAR = r"(?<![0-9])(?:[12][0-9]{3}|[12][0-9]{7})(?![0-9])"
 
 
 def read_metadata(table: Table, notes: list[str]) -> pd.DataFrame:
-    """Values stay strings as typed, except in the columns that become `year` and `date`."""
+    """Values stay as they were typed, except in the columns that become `year` and `date`."""
     used = {header for headers in table.roles.values() for header in headers}
     frame = pd.DataFrame(
         {header: values for header, values in table.columns.items() if header not in used},
@@ -32,7 +32,7 @@ def read_metadata(table: Table, notes: list[str]) -> pd.DataFrame:
             first = int(unread.argmax())
             notes.append(
                 f"{table.name}: {unread.sum():,} of {len(typed):,} {role}s cannot be read and are "
-                f"left missing, such as {column[first][:40]!r} on line {table.lines[first]}"
+                f"left missing, such as {column[first][:40]!r} on {table.unit} {table.lines[first]}"
             )
     return frame
 
@@ -58,6 +58,6 @@ def _dates(typed: pd.Series, table: Table) -> pd.Series:
         typed = typed.copy()
         typed[parts.index] = parts[2] + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + parts[3]
     # Without a four-digit year the parser would guess the century, or fill in today's date.
-    typed = typed.where(typed.str.contains(_FULL_YEAR))
+    typed = typed.where(typed.str.contains(_FULL_YEAR) & (typed.str.len() < 100))
     dates = pd.to_datetime(typed, format="mixed", errors="coerce", utc=True)
     return dates.dt.tz_localize(None)

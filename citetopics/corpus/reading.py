@@ -1,18 +1,23 @@
 """From a user's files to a `Corpus`."""
 
+import copy
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
-from citetopics.corpus import text
+from citetopics.corpus import foreign, linking, mapped, text
 from citetopics.corpus.corpus import Corpus
-from citetopics.corpus.edges import link_matrix
-from citetopics.corpus.metadata import read_metadata
-from citetopics.corpus.tables import USUAL_NAMES, Chosen, Table, read_table
-from citetopics.errors import CitetopicsError, one_of, warn
+from citetopics.corpus.documents import Documents, read_documents
+from citetopics.corpus.formats import companions
+from citetopics.corpus.formats.files import Reading, checked_limits
+from citetopics.corpus.tables import USUAL_NAMES, Chosen
+from citetopics.errors import CitetopicsError, one_of, warn, whole_number
+
+Source = str | os.PathLike[str] | pd.DataFrame
 
 
 class Precedent(Protocol):
@@ -27,74 +32,105 @@ class Precedent(Protocol):
 
 
 def read_corpus(
-    source: str | os.PathLike[str],
-    links: str | os.PathLike[str] | None = None,
+    source: Source | Sequence[Source] | Corpus,
+    links: Any = None,
     *,
     like: Precedent | None = None,
+    vocabulary: str | os.PathLike[str] | Sequence[str] | None = None,
     encoding: str = "utf-8-sig",
     columns: Mapping[str, str | Sequence[str] | None] | None = None,
+    outside_targets: int | None = None,
     stop_words: Iterable[str] | None = None,
     min_length: int | None = None,
     min_documents: int | None = None,
+    letters_only: bool | None = None,
+    stemmer: str | None = None,
+    tokenizer: text.Tokenizer | None = None,
+    limits: Mapping[str, int] | None = None,
+    progress: bool | None = None,
 ) -> Corpus:
-    """Read a CSV file of documents and, optionally, one of citations.
+    """Read documents and their citations. A file's format is recognised by its content.
 
-    Dangling, repeated and self links, empty documents and skipped lines are counted and reported
-    as a `CitetopicsWarning`.
+    Whatever is irregular, such as a dangling link or an empty document, is counted in the
+    corpus's `account` and reported as a `CitetopicsWarning`.
 
     Args:
-        source: a row a document: its text and, optionally, an id, a title, a year and a date.
-            Any other column becomes metadata.
-        links: a row a citation: the citing id and the cited id.
+        source: a file, gzipped or not, a folder, a DataFrame, or a list of these: tables, text
+            files, Web of Science and OpenAlex exports, LINQS, LDA-C, UCI or Matrix Market. Or a
+            `Corpus`, or the folder of `write_corpus`, to which `links` are added.
+        links: files or a DataFrame of citing and cited ids, (citing, cited) pairs, a networkx
+            graph, or a documents x documents matrix. By default, the documents' references.
         like: a `Fit` or `Corpus` that these documents are new to. Their text is treated as its
             text was, no word is cut for being rare, and links may point to its ids.
-        encoding: of both files. The default is UTF-8, with or without a byte-order mark.
-        columns: headers that are not the usual ones, by role: `id`, `title`, `text`, `year`,
-            `date`, `citing` or `cited`. `text` may be a list of headers, which are joined.
-            None says that no column has the role.
+        vocabulary: for a file of counts, its words or a file of them, if not the one beside it.
+        encoding: of every file. The default is UTF-8, with or without a byte-order mark.
+        columns: headers that are not the usual ones, by role: `id`, `title`, `text`, `tokens`,
+            `year`, `date`, `references`, `citing` or `cited`. `text` may be a list of headers,
+            which are joined. None says that no column has the role.
+        outside_targets: keep a work that is not among the documents, as a target without text, if
+            at least so many of them cite it.
         stop_words: words to leave out; scikit-learn's English list by default.
         min_length: the fewest characters in a word; 3 by default.
         min_documents: leave out words that are in fewer documents. The default grows with the
             corpus: 2 for fifty documents, 50 for a million.
+        letters_only: leave out words with a numeral in them, such as `p53`, as the paper does.
+        stemmer: "krovetz", as in the paper. It needs the `krovetz` extra.
+        tokenizer: your own function from a text to its words, which are then kept as they come
+            unless an option above says otherwise. It is not saved: pass it again with `like`.
+        limits: raises `documents`, `words`, `line`, `nesting` or `expansion`.
+        progress: whether to show a bar; by default on a terminal, once reading takes a second.
     """
-    for name, path in (("source", source), ("links", "" if links is None else links)):
-        if not isinstance(path, str | os.PathLike):
-            raise CitetopicsError(f"{name} must be the path of a file, not a {type(path).__name__}")
     if not isinstance(encoding, str):
         raise CitetopicsError(f"encoding must be a name such as 'cp1252', not {encoding!r}")
-    chosen = _chosen_columns(columns)
-    given = {"stop_words": stop_words, "min_length": min_length, "min_documents": min_documents}
+    if outside_targets is not None:
+        whole_number("outside_targets", outside_targets)
+    if like is not None and not all(
+        hasattr(like, n) for n in ("ids", "vocabulary", "text_settings")
+    ):
+        raise CitetopicsError(f"like must be a Fit or a Corpus, not a {type(like).__name__}")
+    reading = Reading(encoding, checked_limits(limits), _chosen_columns(columns), progress)
+    given = {
+        "stop_words": stop_words,
+        "min_length": min_length,
+        "min_documents": min_documents,
+        "letters_only": letters_only,
+        "stemmer": stemmer,
+        "tokenizer": tokenizer,
+    }
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    inherited = None if like is None else _inherited_settings(like, options)
+    link_sources = linking.sources(links)
 
-    notes: list[str] = []
-    required, optional = ["text"], ["title", "year", "date"]
-    (optional if links is None else required).append("id")
-    documents = _table(source, encoding, chosen, required, optional, notes)
-    ids = _ids(documents)
-    metadata = read_metadata(documents, notes)
-    matrix = targets = None
-    if links is not None:
-        # The fit's documents come last, so that a document has the same row and column.
-        targets = ids if like is None else list(dict.fromkeys([*ids, *like.ids]))
-        table = _table(links, encoding, chosen, ["citing", "cited"], [], notes)
-        matrix = link_matrix(table, ids, targets, notes)
-    settings = inherited or text.text_settings(len(ids), **options)
-    counts, vocabulary = _counts(documents, settings, like, notes)
-
-    corpus = Corpus(
-        counts,
-        links=matrix,
-        ids=ids,
-        vocabulary=vocabulary,
-        titles=documents.column("title"),
-        metadata=metadata,
-        targets=targets,
-    )
-    corpus.text_settings = settings
-    for note in notes:
+    documents = None
+    if isinstance(source, str | os.PathLike) and mapped.is_mapped(source):
+        source = mapped.open_corpus(source)
+    if isinstance(source, Corpus):
+        unused = [*options, *["vocabulary"] * (vocabulary is not None)]
+        _refuse_for_counts("the corpus", unused)
+        corpus, citations = copy.copy(source), linking.read_links(link_sources, None, reading)
+    else:
+        others = [name for name in [*link_sources, vocabulary] if linking.is_path(name)]
+        documents = read_documents(_sources(source), others, reading)
+        # Before the words are counted, so that a bad file of links does not waste that work.
+        citations = linking.read_links(link_sources, documents, reading)
+        corpus = _corpus(documents, like, vocabulary, options, reading)
+    irregular = linking.attach(corpus, citations, like, outside_targets, reading.notes)
+    corpus.account = _account(corpus, documents, reading.notes) | irregular
+    for note in reading.notes:
         warn(note)
     return corpus
+
+
+def _sources(source: Any) -> list[Any]:
+    several = isinstance(source, Iterable) and not isinstance(source, str | pd.DataFrame | Mapping)
+    sources = list(source) if several else [source]
+    if not sources:
+        raise CitetopicsError("source is an empty list: give at least one file")
+    for one in sources:
+        if not linking.is_path(one) and not isinstance(one, pd.DataFrame):
+            raise CitetopicsError(
+                f"source must be a path, a DataFrame or a list of them, not a {type(one).__name__}"
+            )
+    return [os.fspath(one) if linking.is_path(one) else one for one in sources]
 
 
 def _chosen_columns(columns: object) -> Chosen:
@@ -112,72 +148,106 @@ def _chosen_columns(columns: object) -> Chosen:
     return chosen
 
 
-def _inherited_settings(like: Precedent, options: dict[str, Any]) -> dict[str, Any]:
-    if not all(hasattr(like, name) for name in ("ids", "vocabulary", "text_settings")):
-        raise CitetopicsError(f"like must be a Fit or a Corpus, not a {type(like).__name__}")
+def _refuse_for_counts(name: str, options: Iterable[str]) -> None:
+    if named := ", ".join(options):
+        raise CitetopicsError(f"{name} holds ready-made counts: leave out {named}")
+
+
+def _corpus(
+    documents: Documents,
+    like: Precedent | None,
+    vocabulary: Any,
+    options: dict[str, Any],
+    reading: Reading,
+) -> Corpus:
+    settings = None
+    if documents.counts:
+        _refuse_for_counts(documents.name, options)
+        counts, words = companions.with_words(
+            documents.files, documents.counts, documents.kind, foreign.words(vocabulary), reading
+        )
+        if words is None and documents.kind == "lda-c" and like is not None:
+            # The format does not say how many words there are beyond the last one used.
+            counts.resize(counts.shape[0], max(counts.shape[1], _width(like)))
+    elif vocabulary is not None:
+        raise CitetopicsError(f"{documents.name} holds text: vocabulary is for files of counts")
+    else:
+        settings = _settings(documents, like, options)
+        counts, words = _counts(documents, settings, like, options.get("tokenizer"), reading)
+    corpus = Corpus(
+        counts,
+        ids=documents.ids,
+        vocabulary=words,
+        titles=documents.titles,
+        metadata=documents.metadata,
+    )
+    corpus.text_settings = settings
+    return corpus
+
+
+def _width(like: Any) -> int:
+    corpus = like._training.corpus if hasattr(like, "_training") else like
+    return corpus.counts.shape[1]
+
+
+def _settings(
+    documents: Documents, like: Precedent | None, options: dict[str, Any]
+) -> dict[str, Any]:
+    options = dict(options)
+    tokenizer = options.pop("tokenizer", None)
+    if tokenizer is not None and documents.kind == "tokens":
+        raise CitetopicsError(f"{documents.name} holds tokens: leave out tokenizer")
+    own = text.GIVEN_TOKENS if documents.kind == "tokens" else text.name_of(tokenizer)
+    if like is None:
+        return text.text_settings(len(documents.places), tokenizer=own, **options)
     if options:
         raise CitetopicsError(f"like settles how text is treated: leave out {', '.join(options)}")
     if like.vocabulary is None:
         raise CitetopicsError("like has no vocabulary, so new text cannot be matched to its words")
-    return text.settings_for_new_text(like.text_settings, like.vocabulary)
-
-
-def _table(
-    path: str | os.PathLike[str],
-    encoding: str,
-    chosen: Chosen,
-    required: list[str],
-    optional: list[str],
-    notes: list[str],
-) -> Table:
-    own = {role: headers for role, headers in chosen.items() if role in required + optional}
-    table = read_table(path, encoding, own, required, optional)
-    if table.skipped:
-        notes.append(
-            f"{table.name}: skipped lines above the header or repeating it: "
-            f"{len(table.skipped):,}, starting at line {table.skipped[0]}"
-        )
-    return table
-
-
-def _ids(documents: Table) -> list[str]:
-    ids = documents.column("id")
-    if ids is None:
-        return [str(row) for row in range(len(documents.lines))]
-    lines: dict[str, int] = {}
-    for row, name in enumerate(ids):
-        if not name:
-            raise documents.error(row, "the id is empty: give every document one")
-        if name in lines:
-            raise documents.error(
-                row, f"duplicate id {name!r}, also on line {lines[name]}: give each its own"
-            )
-        lines[name] = documents.lines[row]
-    return ids
+    return text.settings_for_new_text(like.text_settings, like.vocabulary, own)
 
 
 def _counts(
-    documents: Table, settings: dict[str, Any], like: Precedent | None, notes: list[str]
+    documents: Documents,
+    settings: dict[str, Any],
+    like: Precedent | None,
+    tokenizer: text.Tokenizer | None,
+    reading: Reading,
 ) -> tuple[sparse.csr_array, Sequence[str]]:
-    headers = documents.roles["text"]
-    parts = [documents.columns[header] for header in headers]
-    texts = [" ".join(row) for row in zip(*parts, strict=True)]
-    vocabulary: Sequence[str]
-    counts, vocabulary = text.count_words(texts, settings)
-    if not vocabulary:
-        if like is None or like.vocabulary is None:
-            raise CitetopicsError(
-                f"{documents.name}: the vocabulary is empty, as no word of {headers[0]!r} passes "
-                f"stop_words, min_length={settings['min_length']} and min_documents="
-                f"{settings['min_documents']}: check the text column, or relax these"
-            )
-        # New documents may all be empty, but a corpus needs columns.
-        vocabulary = like.vocabulary
-        counts = sparse.csr_array((len(texts), len(vocabulary)), dtype=np.int32)
-    empty = np.flatnonzero(np.diff(counts.indptr) == 0)
-    if len(empty):
-        notes.append(
-            f"{documents.name}: of {len(texts):,} documents, {len(empty):,} empty and kept "
-            f"without words (the first on line {documents.lines[empty[0]]})"
+    with reading.bar("counting words", iterable=documents.texts, unit="doc") as texts:
+        counts, words = text.count_words(texts, settings, tokenizer)
+    if words:
+        return counts, words
+    if like is None or like.vocabulary is None:
+        raise CitetopicsError(
+            f"{documents.name}: the vocabulary is empty, as no word passes stop_words, min_length="
+            f"{settings['min_length']} and min_documents={settings['min_documents']}: "
+            "relax these, or name another text column with the columns option"
         )
-    return counts, vocabulary
+    # New documents may all be empty, but a corpus needs columns.
+    return sparse.csr_array(
+        (counts.shape[0], len(like.vocabulary)), dtype=np.int32
+    ), like.vocabulary
+
+
+def _account(corpus: Corpus, documents: Documents | None, notes: list[str]) -> dict[str, int]:
+    empty = np.flatnonzero(np.diff(corpus.counts.indptr) == 0)
+    if len(empty) and documents is not None:
+        titled = corpus.titles is not None and not documents.texts[empty[0]]
+        notes.append(
+            f"{documents.name}: of {len(corpus):,} documents, {len(empty):,} empty and kept "
+            f"without words (the first on {documents.places[empty[0]].within(documents.name)})"
+            + "; the columns option can count the title as text too"
+            * titled
+        )
+    return {
+        "documents": len(corpus),
+        "words": corpus.counts.shape[1],
+        "links": corpus.num_links,
+        "empty_documents": len(empty),
+        "self_links": int(np.count_nonzero(corpus._links_to(corpus.ids).diagonal())),
+        "dangling_links": 0,
+        "references_without_doi": 0,
+        "repeated_links": 0,
+        "outside_targets": 0,
+    }

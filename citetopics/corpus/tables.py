@@ -1,212 +1,239 @@
-"""Read a delimited text file into columns of strings, and find its columns by their names."""
+"""Columns from any format, and how they are found by their names."""
 
-import csv
-import os
+import datetime
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import chain, islice
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
 
 from citetopics.errors import CitetopicsError
 
 #: The headers that usually mean each role, in lower case and without spaces or punctuation.
 USUAL_NAMES = {
-    "id": ("id", "docid", "documentid", "paperid", "articleid"),
+    "id": ("id", "docid", "documentid", "paperid", "articleid", "workid"),
     "title": ("title", "documenttitle", "papertitle", "articletitle"),
     "text": ("text", "abstract", "body", "content", "fulltext"),
+    "tokens": ("tokens",),
     "year": ("year", "publicationyear"),
     "date": ("date", "publicationdate"),
-    "citing": ("citing", "citingid", "citingpaperid", "source", "sourceid", "from"),
-    "cited": ("cited", "citedid", "citedpaperid", "target", "targetid", "to"),
+    "references": ("references", "referenceids", "referencedworks", "citedreferences"),
+    "citing": ("citing", "citingid", "citingpaperid", "source", "sourceid", "from", "fromnodeid"),
+    "cited": ("cited", "citedid", "citedpaperid", "target", "targetid", "to", "tonodeid"),
 }
-_DELIMITERS = ",;\t|"
-_HEADER_WITHIN = 30  # lines
+DOCUMENT_ROLES = ("text", "tokens", "id", "title", "year", "date", "references")
+LINK_ROLES = ("citing", "cited")
+HEADER_WITHIN = 30  # lines
 
-#: The headers that a caller chose for a role. An empty list says that no column has the role.
 Chosen = Mapping[str, list[str]]
 
 
-@dataclass(frozen=True)
+class Place(NamedTuple):
+    """Where a row came from."""
+
+    name: str
+    unit: str = "line"
+    number: int = 0  #: 0 where the row is the whole file
+
+    def __str__(self) -> str:
+        return f"{self.name}, {self.unit} {self.number}" if self.number else self.name
+
+    def within(self, name: str) -> str:
+        """For a message that has named `name` already."""
+        return f"{self.unit} {self.number}" if name == self.name and self.number else str(self)
+
+
+@dataclass
 class Table:
     name: str  #: the file, as messages call it
-    columns: dict[str, list[str]]
-    roles: dict[str, list[str]]  #: the headers of each role that was found
-    lines: list[int]  #: the line on which each row starts
-    skipped: list[int]  #: lines that hold something other than a row, such as a heading
+    columns: dict[str, Any]  #: a list or a Series for each header
+    lines: Sequence[int]  #: where each row starts
+    unit: str = "line"
+    roles: dict[str, list[str]] = field(default_factory=dict)  #: the headers of each role found
+    #: A database's export, in which two records with one id are the same work.
+    is_export: bool = False
 
-    def column(self, role: str) -> list[str] | None:
-        return self.columns[self.roles[role][0]] if role in self.roles else None
+    def place(self, row: int) -> Place:
+        return Place(self.name, self.unit, self.lines[row])
 
     def error(self, row: int, cause: str) -> CitetopicsError:
-        return CitetopicsError(f"{self.name}, line {self.lines[row]}: {cause}")
+        return CitetopicsError(f"{self.place(row)}: {cause}")
+
+    def column(self, role: str) -> list[str] | None:
+        return self.strings(self.roles[role][0]) if role in self.roles else None
+
+    def strings(self, header: str) -> list[str]:
+        values = list(self.columns[header])
+        for row, value in enumerate(values):
+            if type(value) is not str:
+                if pd.api.types.is_list_like(value) or isinstance(value, bytes):
+                    raise self.error(
+                        row,
+                        f"{header!r} holds a {type(value).__name__} where text belongs: give "
+                        "each document its own row, and lists of words the header 'tokens'",
+                    )
+                values[row] = as_text(value)
+        return values
 
 
-def read_table(
-    path: str | os.PathLike[str],
-    encoding: str,
-    chosen: Chosen,
-    required: Sequence[str],
-    optional: Sequence[str] = (),
-) -> Table:
-    name, roles = os.fspath(path), (*required, *optional)
-    with _opened(name, encoding) as file:
-        head = list(islice(file, _HEADER_WITHIN))
-        if any("\0" in line for line in head):
-            raise CitetopicsError(
-                f"{name} holds NUL characters, so it is not plain text: save it as CSV in UTF-8, "
-                "or set the encoding option, such as to utf-16"
-            )
-        start, delimiter = _find_header(head, roles, chosen)
-        records = _records(name, chain(head[start:], file), delimiter, start)
-        _, header = next(records, (0, []))
-        if not header:
-            raise CitetopicsError(f"{name} is empty")
-        found = _find_roles(name, header, roles, required, chosen)
-        rows, lines, repeats = _rows(name, header, records)
-    if not rows:
-        raise CitetopicsError(f"{name} has a header but no rows")
-    above = [number for number, line in enumerate(head[:start], 1) if re.search(r"\w", line)]
-    return Table(name, _columns(name, header, rows), found, lines, above + repeats)
+def as_text(value: Any) -> str:
+    """A typed cell as a CSV file would spell it."""
+    if isinstance(value, str):
+        return str(value).strip()
+    if pd.isna(value) is True:
+        return ""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return value.isoformat() if isinstance(value, datetime.date) else str(value)
 
 
-@contextmanager
-def _opened(name: str, encoding: str) -> Iterator[Iterable[str]]:
-    limit = csv.field_size_limit(2**31 - 1)  # the default refuses the full text of a long paper
-    try:
-        with open(name, encoding=encoding, newline="") as file:
-            yield file
-    except OSError as error:
-        raise CitetopicsError(f"cannot read {name}: {error.strerror}") from None
-    except UnicodeError:
-        raise CitetopicsError(
-            f"{name} is not {encoding} text: save it as CSV in UTF-8, "
-            "or set the encoding option, such as to cp1252 or utf-16"
-        ) from None
-    except LookupError:
-        raise CitetopicsError(f"cannot read {name}: unknown encoding {encoding!r}") from None
-    finally:
-        csv.field_size_limit(limit)
+def key(header: str) -> str:
+    return re.sub(r"[\W_]+", "", header[:200].casefold())
 
 
-def _key(header: str) -> str:
-    return re.sub(r"[\W_]+", "", header.casefold())
+def _matches(header: Sequence[str], role: str, chosen: Chosen) -> list[str]:
+    if role in chosen:
+        return [
+            cell
+            for name in chosen[role]
+            for cell in ([name] if name in header else [c for c in header if key(c) == key(name)])
+        ]
+    # A column that the caller gave another role loses its usual one, but a title may be text.
+    own = LINK_ROLES if role in LINK_ROLES else DOCUMENT_ROLES
+    taken = {key(name) for other in own for name in chosen.get(other, ())}
+    free = set(USUAL_NAMES[role]) - (set() if role == "title" else taken)
+    found = [cell for cell in header if key(cell) in free]
+    if role == "title" and not found:  # OpenAlex gives this alone, or beside an equal `title`.
+        return [cell for cell in header if key(cell) == "displayname"]
+    return found
 
 
-def _matches(header: list[str], role: str, chosen: Chosen) -> list[str]:
-    if role not in chosen:
-        taken = {_key(name) for names in chosen.values() for name in names}
-        # A column that the caller gave another role loses its usual one, but a title may be text.
-        free = set(USUAL_NAMES[role]) - (set() if role == "title" else taken)
-        return [cell for cell in header if _key(cell) in free]
-    return [
-        cell
-        for name in chosen[role]
-        for cell in ([name] if name in header else [c for c in header if _key(c) == _key(name)])
-    ]
-
-
-def _find_header(head: list[str], roles: Sequence[str], chosen: Chosen) -> tuple[int, str]:
-    """The first line, and the delimiter, that name the most roles."""
+def find_header(
+    readings: Iterable[tuple[int, str, list[str]]], roles: Sequence[str], chosen: Chosen
+) -> tuple[int, str]:
+    """Of (line, delimiter, cells), the first line and the delimiter that name the most roles."""
     best, most = (0, ","), (-1, 0)
-    widest = dict.fromkeys(_DELIMITERS, 0)
-    for start, line in enumerate(head):
-        for delimiter in _DELIMITERS if line.strip() else "":
-            cells = _stripped(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
-            named = sum(bool(_matches(cells, role, chosen)) for role in roles)
-            width = sum(map(bool, cells))
-            # One name, under a line just as wide, is a row that happens to say "abstract".
-            is_row = named == 1 and width <= widest[delimiter]
-            widest[delimiter] = max(widest[delimiter], width)
-            # Of a line's readings the widest wins, but a later line must name more.
-            if not is_row and (named > most[0] or (start == best[0] and (named, width) > most)):
-                best, most = (start, delimiter), (named, width)
+    widest: dict[str, int] = {}
+    for start, delimiter, cells in readings:
+        named = sum(bool(_matches(cells, role, chosen)) for role in roles)
+        width = sum(map(bool, cells))
+        # One name, under a line just as wide, is a row that happens to say "abstract".
+        is_row = named == 1 and width <= widest.get(delimiter, 0)
+        widest[delimiter] = max(widest.get(delimiter, 0), width)
+        # Of a line's readings the widest wins, but a later line must name more.
+        if not is_row and (named > most[0] or (start == best[0] and (named, width) > most)):
+            best, most = (start, delimiter), (named, width)
     return best
 
 
-def _stripped(cells: list[str]) -> list[str]:
-    # Files pasted together keep their byte-order marks.
-    return [cell.lstrip("\ufeff").strip() for cell in cells]
-
-
-def _records(
-    name: str, lines: Iterable[str], delimiter: str, offset: int
-) -> Iterator[tuple[int, list[str]]]:
-    """Each record with its first line. pandas would pad a short row, and hide a truncated file."""
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = offset + 1
-    try:
-        for cells in reader:
-            if cells:
-                yield line, _stripped(cells)
-            line = offset + reader.line_num + 1
-    except csv.Error as error:
-        raise CitetopicsError(
-            f"{name}, line {line}: a quoted field does not end properly ({error}): "
-            "check that the file is whole, and that quotes inside a field are doubled"
-        ) from None
-
-
-def _find_roles(
-    name: str, header: list[str], roles: Sequence[str], required: Sequence[str], chosen: Chosen
+def find_roles(
+    name: str, header: Sequence[str], roles: Sequence[str], chosen: Chosen
 ) -> dict[str, list[str]]:
     found = {role: _matches(header, role, chosen) for role in roles}
+    required = LINK_ROLES
+    if "text" in roles:
+        if chosen.get("text") and chosen.get("tokens"):
+            raise CitetopicsError("columns names both text and tokens: only one can be counted")
+        # Beside text, a column called "tokens" is as often their number.
+        by_tokens = chosen.get("tokens") or (found["tokens"] and not found["text"])
+        del found["text" if by_tokens and not chosen.get("text") else "tokens"]
+        required = ("text", "tokens")
     for role, headers in found.items():
         wanted = len(chosen[role]) if role in chosen else 1
         if len(headers) > wanted:
             raise CitetopicsError(
-                f"{name} has several columns that could be the {role} ({_listing(headers)}): "
+                f"{name} has several columns that could be the {role} ({listing(headers)}): "
                 f"choose with the columns option, as in {{{role!r}: {headers[0]!r}}}"
             )
         if role in chosen and len(headers) < wanted:
             raise CitetopicsError(
-                f"{name} lacks a column named for the {role} ({_listing(chosen[role])}): "
-                f"its header has {_listing(header)}"
+                f"{name} lacks a column named for the {role} ({listing(chosen[role])}): "
+                f"its header has {listing(header)}"
             )
         if role in required and not headers:
             raise CitetopicsError(
-                f"{name} has no {role} column among {_listing(header)}: "
+                f"{name} has no {role} column among {listing(header)}: "
                 f"give one the header {role!r}, or name it with the columns option"
             )
     return {role: headers for role, headers in found.items() if headers}
 
 
-def _listing(names: list[str]) -> str:
+def listing(names: Sequence[str]) -> str:
     return ", ".join(repr(name[:40]) for name in names[:12]) + (", ..." if names[12:] else "")
 
 
-def _rows(
-    name: str, header: list[str], records: Iterable[tuple[int, list[str]]]
-) -> tuple[list[list[str]], list[int], list[int]]:
-    """The rows, their lines, and the lines that only repeat the header."""
-    rows, lines, repeats = [], [], []
-    width = len(header)
+def from_rows(
+    name: str,
+    header: list[str],
+    records: Iterable[tuple[int, list[str]]],
+    above: list[int],
+    notes: list[str],
+    unit: str = "line",
+) -> Table:
+    """`above` are the lines over the header that hold something, such as a heading."""
+    width, skipped, lines = len(header), list(above), []
     named = max(place for place, cell in enumerate(header, 1) if cell)
-    for line, cells in records:
-        if cells == header:
-            repeats.append(line)
-        elif any(cells) or width == 1:  # with one column, `""` is an empty document
-            if len(cells) < named or any(cells[width:]):
+    cells: list[str] = []  # Row after row: a list for each would keep the collector busy.
+    for line, row in records:
+        if row == header:
+            skipped.append(line)
+        elif any(row) or width == 1:  # with one column, `""` is an empty document
+            if len(row) < named or any(row[width:]):
                 remedy = (
                     "check that the file is whole"
-                    if len(cells) < named
+                    if len(row) < named
                     else "put quotes around fields that hold the delimiter"
                 )
                 raise CitetopicsError(
-                    f"{name}, line {line}: the header has {width} fields, "
-                    f"but this row has {len(cells)}: {remedy}"
+                    f"{name}, {unit} {line}: the header has {width} fields, "
+                    f"but this row has {len(row)}: {remedy}"
                 )
-            rows.append(cells[:width] + [""] * (width - len(cells)))
+            cells += row if len(row) == width else row[:width] + [""] * (width - len(row))
             lines.append(line)
-    return rows, lines, repeats
+    if not lines:
+        raise CitetopicsError(f"{name} has a header but no rows")
+    if skipped:
+        notes.append(
+            f"{name}: skipped {unit}s above the header or repeating it: "
+            f"{len(skipped):,}, starting at {unit} {skipped[0]}"
+        )
+    columns = (
+        (cell or f"column {place + 1}", values)
+        for place, cell in enumerate(header)
+        if any(values := cells[place::width]) or cell
+    )
+    return Table(name, distinct_columns(name, columns), lines, unit)
 
 
-def _columns(name: str, header: list[str], rows: list[list[str]]) -> dict[str, list[str]]:
-    columns: dict[str, list[str]] = {}
-    for place, cell in enumerate(header):
-        values = [row[place] for row in rows]
-        if cell in columns:
-            raise CitetopicsError(f"{name} has two columns named {cell!r}: rename one")
-        if cell or any(values):
-            columns[cell or f"column {place + 1}"] = values
+def distinct_columns(name: str, pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    columns = {}
+    for header, values in pairs:
+        if header in columns:
+            raise CitetopicsError(f"{name} has two columns named {header!r}: rename one")
+        columns[header] = values
     return columns
+
+
+def from_records(name: str, records: Iterable[tuple[int, Mapping[str, Any]]], unit: str) -> Table:
+    """A record may leave a field out."""
+    columns: dict[str, list[Any]] = {}
+    lines: list[int] = []
+    for line, record in records:
+        for header, value in record.items():
+            values = columns.setdefault(header, [])
+            if len(values) < len(lines):
+                values += [None] * (len(lines) - len(values))
+            values.append(value)
+        lines.append(line)
+        if len(columns) > 16_384:  # as many as a spreadsheet has
+            raise CitetopicsError(
+                f"{name}, {unit} {line}: the records have over 16,384 different fields: "
+                "give every document the same ones, such as id and text"
+            )
+    if not lines:
+        raise CitetopicsError(f"{name} has no records: export it again")
+    for values in columns.values():
+        values += [None] * (len(lines) - len(values))
+    return Table(name, dict(columns), lines, unit)

@@ -58,6 +58,10 @@ class Recommender(Ranker):
         return self.topic_model.vocabulary
 
     @property
+    def metadata(self) -> pd.DataFrame:
+        return self.topic_model.metadata
+
+    @property
     def text_settings(self) -> dict[str, Any] | None:
         return self.topic_model.text_settings
 

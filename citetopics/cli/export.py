@@ -1,0 +1,28 @@
+"""Write a fit's tables as CSV or Parquet, and its graphs as GraphML."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+import citetopics as ct
+from citetopics.cli import outputs
+from citetopics.cli.flags import given
+from citetopics.cli.terminal import note
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("fit", metavar="FIT", help="a saved fit")
+    add("--out", type=Path, required=True, metavar="DIR", help="the folder to write to")
+    add("--format", choices=["csv", "parquet"], help="of the tables (default: csv)")
+    add("--number", type=int, metavar="N", help="words and documents for a topic (default: 20)")
+
+
+def run(args: Namespace) -> None:
+    fit = ct.load(args.fit)
+    if not isinstance(fit, ct.Fit):
+        raise ct.CitetopicsError(
+            f"{args.fit} is a recommender: write its suggestions with recommend --new FILE --out"
+        )
+    outputs.check_folder(args.out, [])
+    written = ct.explore.export(fit, args.out, **given(args, "format", "number"))
+    note(*(f"wrote {path}" for path in written))

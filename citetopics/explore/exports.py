@@ -1,0 +1,144 @@
+"""Tables and graphs for other programs."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from citetopics.container import replacing
+from citetopics.corpus.formats.files import optional
+from citetopics.errors import CitetopicsError, one_of, whole_number
+from citetopics.explore.graphs import citation_graph, lasso_graph
+from citetopics.result import Fit
+
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def write_table(table: pd.DataFrame, path: str | os.PathLike) -> None:
+    """Write Parquet if the name ends in .parquet, and otherwise CSV, whole or not at all.
+
+    A named index becomes a column. In CSV, a list is joined by semicolons, and text that a
+    spreadsheet would run as a formula gets a leading apostrophe.
+    """
+    if not isinstance(table, pd.DataFrame):
+        raise CitetopicsError(f"table must be a DataFrame, not a {type(table).__name__}")
+    if any(table.index.names) or not pd.api.types.is_integer_dtype(table.index):
+        table = table.reset_index(allow_duplicates=True)
+    table = table.rename(columns=str).rename_axis(columns=None)
+    if Path(path).suffix.lower() == ".parquet":
+        arrow = optional("pyarrow", "parquet", f"writing {path}")
+        with replacing(path) as scratch:
+            try:
+                table.to_parquet(scratch, index=False)
+            except (arrow.ArrowException, ValueError) as error:
+                raise CitetopicsError(f"cannot write {path}: {error!r:.200}") from error
+        return
+    safe = table.rename(columns=_as_text)
+    for place, kind in enumerate(table.dtypes):
+        if not pd.api.types.is_numeric_dtype(kind):
+            safe.isetitem(place, table.iloc[:, place].astype(object).map(_as_text))
+    with replacing(path) as scratch:
+        # With this line ending, a lone carriage return in a cell is quoted too.
+        safe.to_csv(scratch, index=False, lineterminator="\r\n")
+
+
+def _as_text(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        value = "; ".join(map(str, value))
+    risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if risky else value
+
+
+def write_graph(
+    edges: pd.DataFrame,
+    path: str | os.PathLike,
+    nodes: pd.DataFrame | None = None,
+    *,
+    directed: bool = True,
+) -> None:
+    """Write GraphML.
+
+    Args:
+        edges: the two ends in the first two columns, and attributes in the rest.
+        nodes: attributes, indexed by node. It also brings in the nodes that have no edge.
+    """
+    import networkx
+
+    if not isinstance(edges, pd.DataFrame) or edges.shape[1] < 2:
+        raise CitetopicsError("edges must be a DataFrame whose first two columns are the ends")
+    graph: Any = networkx.DiGraph() if directed else networkx.Graph()
+    if nodes is not None:
+        for name, *values in nodes.itertuples(name=None):
+            graph.add_nodes_from([(_in_xml(name), _attributes(nodes.columns, values))])
+    for start, end, *values in edges.itertuples(index=False, name=None):
+        ends = _in_xml(start), _in_xml(end)
+        if graph.has_edge(*ends):
+            raise CitetopicsError(f"edges joins {start!r} and {end!r} twice: give each edge once")
+        graph.add_edges_from([(*ends, _attributes(edges.columns[2:], values))])
+    with replacing(path) as scratch:
+        networkx.write_graphml(graph, scratch)
+
+
+def _in_xml(value: Any) -> str:
+    """XML has no way to spell most control characters, so they are written as Python would."""
+    return _NOT_IN_XML.sub(lambda found: ascii(found[0])[1:-1], str(value))
+
+
+def _attributes(names: Any, values: list[Any]) -> dict[str, Any]:
+    return {
+        _in_xml(name): value if isinstance(value, int | float) else _in_xml(value)
+        for name, value in zip(names, values, strict=True)
+        if pd.isna(value) is not True
+    }
+
+
+def export(
+    fit: Fit, folder: str | os.PathLike, *, format: str = "csv", number: int = 20
+) -> list[Path]:
+    """Write whichever tables and graphs the fit has into a folder, and return their paths.
+
+    Args:
+        format: of the tables, "csv" or "parquet".
+        number: of words, and of influential documents, for each topic.
+    """
+    if not isinstance(fit, Fit):
+        raise CitetopicsError(f"export takes a Fit, not a {type(fit).__name__}")
+    one_of("format", format, ["csv", "parquet"])
+    whole_number("number", number)
+    topics = fit.topic_weights()
+    tables = {"topics": topics, "proportions": fit.proportions}
+    if "beta" in fit.params:
+        tables["words"] = fit.top_words(number)
+        topics["label"] = fit.top_words(5).groupby("topic")["word"].agg(" ".join)
+    graphs = {"topic-correlations": (lasso_graph(fit), topics, False)}
+    has_eta = fit.settings["links"] == "pairs" and "eta" in fit.params
+    if has_eta or "omega" in fit.params:
+        tables["influence"] = fit.influential_documents(number)
+    if fit.links is not None:
+        if has_eta or fit.settings["links"] == "links":
+            graphs["topic-citations"] = citation_graph(fit), topics, True
+        graphs["citations"] = *_documents(fit), True
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise CitetopicsError(f"cannot make the folder {folder}: {error.strerror}") from error
+    written = []
+    for name, table in tables.items():
+        written.append(Path(folder, f"{name}.{format}"))
+        write_table(table, written[-1])
+    for name, (edges, nodes, directed) in graphs.items():
+        written.append(Path(folder, f"{name}.graphml"))
+        write_graph(edges, written[-1], nodes, directed=directed)
+    return written
+
+
+def _documents(fit: Fit) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The corpus's own citations, and each document's title and largest topic."""
+    assert fit.links is not None
+    links, ids, shares = fit.links.tocoo(), pd.Index(fit.ids), fit.proportions
+    edges = pd.DataFrame({"citing": ids[links.row], "cited": ids[links.col], "weight": links.data})
+    labels = [title or name for title, name in zip(fit.titles or ids, ids, strict=True)]
+    nodes = {"label": labels, "topic": shares.idxmax(axis=1), "share": shares.max(axis=1)}
+    return edges, pd.DataFrame(nodes, index=shares.index)
