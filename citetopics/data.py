@@ -1,6 +1,7 @@
 """What a Pyro model and guide receive: a corpus as tensors, and plates over it."""
 
 import copy
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -24,6 +25,12 @@ from citetopics.inference.start import Start
 _CORPUS_PLATES = ("documents", "words", "links", "cited_words")
 #: Listing the pairs costs K numbers for each, several times over.
 MAX_PAIR_CELLS = 2 * 10**8
+#: What joins names in files that do not use the semicolon.
+_OTHER_SEPARATORS = re.compile(r"[,|&]| and ")
+
+
+class MissingColumn(CitetopicsError):
+    """A model asked for metadata that the corpus lacks."""
 
 
 class Data(Observed):
@@ -47,7 +54,8 @@ class Data(Observed):
         self._whole: dict[str, Entries] = {}
         self._chosen: dict[str, Entries] = {}
         self._columns: dict[str, Tensor] = {}
-        self._one_token_each = False
+        self._categories: dict[str, pd.Index] = {}
+        self._one_token_each = self._made_up = False
 
     @property
     def start(self) -> Start:
@@ -77,7 +85,8 @@ class Data(Observed):
         """A plate's elements: tensors `doc`, `value` and `count`, and the integer `num_values`.
 
         A metadata column gives an element for each of a document's values: one for a label, several
-        for a list of authors, none where it is missing. Pairs also have `cited` and `number`.
+        for a list of authors or text such as "Ng, A.; Li, B.", none where it is missing or blank.
+        Pairs also have `cited` and `number`.
         """
         if name in self._chosen:
             return self._chosen[name]
@@ -90,8 +99,10 @@ class Data(Observed):
 
     def categories(self, name: str) -> pd.Index:
         """What each `value` of a metadata plate stands for: the training corpus's, sorted."""
-        values = self._frame_column(self.layout.training_metadata, name).explode().dropna()
-        return pd.Index(sorted(set(values), key=lambda value: (isinstance(value, str), value)))
+        if name not in self._categories:
+            values = set(_each_value(self._frame_column(self.layout.training_metadata, name)))
+            self._categories[name] = pd.Index(sorted(values, key=lambda v: (isinstance(v, str), v)))
+        return self._categories[name]
 
     def column(self, name: str) -> Tensor:
         """A metadata column as a covariate, (D,): numbers as floats with NaN where missing, and
@@ -101,7 +112,14 @@ class Data(Observed):
             if pd.api.types.is_numeric_dtype(self.layout.training_metadata[name]):
                 values = column.to_numpy(dtype=np.float64, na_value=np.nan)
             else:
-                values = self.categories(name).get_indexer(column)
+                each = _each_value(column)
+                if each.index.has_duplicates:
+                    raise CitetopicsError(
+                        f"a document has several values of {name!r}, but data.column gives one "
+                        f"for each: use data.plate({name!r})"
+                    )
+                values = np.full(len(column), -1)
+                values[each.index] = self.categories(name).get_indexer(each)
             self._columns[name] = self.tensor(values)
         return self._columns[name]
 
@@ -143,7 +161,9 @@ class Data(Observed):
             metadata=frame.iloc[rows % len(frame)],
             text_only=False,
         )
-        return Data(layout, self.num_topics, self.alpha[0].item(), self.seed, self.device)
+        small = Data(layout, self.num_topics, self.alpha[0].item(), self.seed, self.device)
+        small._categories, small._made_up = self._categories, True
+        return small
 
     def _all_pairs(self) -> Entries:
         if len(self.pairs) * self.num_topics > MAX_PAIR_CELLS:
@@ -156,8 +176,15 @@ class Data(Observed):
     def _column_entries(self, name: str) -> Entries:
         categories, layout = self.categories(name), self.layout
         own = layout.rows[: 0 if layout.text_only else self.num_documents - layout.num_context]
-        values = self._frame_column(layout.metadata, name).iloc[own]
-        values = values.reset_index(drop=True).explode().dropna()
+        values = _each_value(self._frame_column(layout.metadata, name).iloc[own])
+        training = layout.metadata is layout.training_metadata
+        if len(own) and values.empty and not self._made_up:
+            warn(f"none of these documents has a value of {name!r}, so its plate is empty")
+        if training and (joined := _joined(categories)):
+            warn(
+                f"{joined!r} counts as one value of {name!r}: "
+                "separate several with semicolons, or give a list"
+            )
         codes = categories.get_indexer(values)
         known = codes >= 0
         if not known.all():
@@ -169,9 +196,34 @@ class Data(Observed):
     @staticmethod
     def _frame_column(frame: pd.DataFrame, name: str) -> pd.Series:
         if name not in frame:
-            known = ", ".join([*_CORPUS_PLATES, "pairs", *frame.columns])
-            raise CitetopicsError(f"the corpus has no plate or metadata {name!r}; it has {known}")
+            known = ", ".join([*_CORPUS_PLATES, "pairs", *map(str, frame.columns)])
+            raise MissingColumn(f"the corpus has no plate or metadata {name!r}; it has {known}")
         return frame[name]
+
+
+def _each_value(column: pd.Series) -> pd.Series:
+    """A row for each value, indexed by its document's place.
+
+    A file cannot hold a list, so text is cut at semicolons. A list's own items are not.
+    """
+    column = column.reset_index(drop=True)
+    if column.dtype.kind != "O":
+        return column.dropna()
+    cells = [cell.split(";") if isinstance(cell, str) else cell for cell in column]
+    values = pd.Series(cells, dtype=object).explode().dropna()
+    stripped = [value.strip() if isinstance(value, str) else value for value in values]
+    values = pd.Series(stripped, values.index, dtype=object)
+    return values[values != ""]
+
+
+def _joined(categories: pd.Index) -> str | None:
+    """A category that is only others strung together, such as "Ng and Li" or "['Ng', 'Li']"."""
+    texts = {value.strip("[]'\""): value for value in categories if isinstance(value, str)}
+    for text, value in texts.items():
+        parts = [part.strip(" '\"") for part in _OTHER_SEPARATORS.split(text)]
+        if len(parts) > 1 and all(part in texts for part in parts):
+            return value
+    return None
 
 
 class _BeforeBroadcast(Messenger):

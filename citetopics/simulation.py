@@ -13,7 +13,7 @@ from pyro import poutine
 from scipy import sparse
 
 from citetopics.corpus.corpus import Corpus
-from citetopics.data import Data, tokens
+from citetopics.data import Data, MissingColumn, tokens
 from citetopics.errors import CitetopicsError, whole_number
 from citetopics.inference.entries import Entries, PairEntries, Values
 from citetopics.inference.exact.tracing import Parameters
@@ -36,6 +36,7 @@ def simulate(
 ) -> Corpus:
     values = {name: torch.tensor(np.asarray(value)) for name, value in params.items()}
     values = {n: v.double() if v.is_floating_point() else v for n, v in values.items()}
+    made_up = like is None
     if like is None:
         like = _template(
             model,
@@ -48,7 +49,15 @@ def simulate(
     program = model._program(data)
     data = program.data
     with isolated(seed):
-        values = _checked(program, values)
+        try:
+            values = _checked(program, values)
+        except MissingColumn as error:
+            if not made_up:
+                raise
+            raise CitetopicsError(
+                "the model uses metadata, which a simulation takes from a corpus: pass like=corpus "
+                f"({error})"
+            ) from None
         given = {name: tokens(data.entries(name)) for name in program.generated - {"documents"}}
         story = poutine.condition(poutine.uncondition(program.model), data=values)
         with Parameters(values), torch.no_grad():
@@ -133,11 +142,15 @@ def _checked(program: Program, values: Values) -> Values:
         if name not in values:
             raise CitetopicsError(f"params needs a value for {name!r}")
         values[name] = value = values[name].double()
-        if value.shape != declared.start.shape or not declared.constraint.check(value).all():
+        if value.shape != declared.start.shape:
             raise CitetopicsError(
-                f"params[{name!r}] must have shape {tuple(declared.start.shape)} "
-                f"and satisfy {declared.constraint}"
+                f"params[{name!r}] must have shape {tuple(declared.start.shape)}, "
+                f"and has shape {tuple(value.shape)}"
             )
+        if not declared.constraint.check(value).all():
+            rows = "have rows of probabilities that sum to one"
+            rule = rows if declared.is_table else f"satisfy {declared.constraint}"
+            raise CitetopicsError(f"params[{name!r}] must {rule}")
     return values
 
 
@@ -162,7 +175,9 @@ def _written(like: Corpus, data: Data, training: Training, plates: dict[str, Ent
             corpus.links = matrix(doc, entries.cited.numpy(), value * count, len(like))
         else:
             drawn = pd.Series(data.categories(plate)[value], training.rows[doc])[count > 0]
-            lists = like.metadata[plate].map(pd.api.types.is_list_like).any()
+            lists = drawn.index.has_duplicates or any(
+                map(pd.api.types.is_list_like, like.metadata[plate])
+            )
             column = drawn.groupby(level=0).agg(list) if lists else drawn
             corpus.metadata = _with_column(corpus.metadata, plate, column)
     if counts:

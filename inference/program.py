@@ -1,8 +1,11 @@
 """A Pyro model and guide at work on one corpus: their parameters, plates and bound."""
 
+import sys
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import pyro
@@ -34,6 +37,7 @@ _TERM_OF_PLATE = {
 ESTIMATE_DRAWS = 16
 #: Absent pairs that are enough to study a model's structure on.
 _PROBE_PAIRS = 2000
+_LIBRARIES = {"citetopics", "pyro", "torch", "numpy", "scipy", "pandas", *sys.stdlib_module_names}
 
 
 class Program:
@@ -230,8 +234,13 @@ class Program:
         except (RuntimeError, IndexError, ValueError) as error:
             site = getattr(error, "after_site", "")
             where = f"after site {site!r}" if site else "before its first site"
+            cause = first_line(error)
+            if "Shape mismatch inside plate" in cause:
+                cause += "; give it a row for each of that plate's entries, as theta[entries.doc]"
+            if data._made_up:
+                where += ", on a small trial corpus"
             raise CitetopicsError(
-                f"the model or guide fails {where}: {first_line(error)}"
+                f"the model or guide fails {where}{_own_line(error)}: {cause}"
             ) from error
         for name in declared:
             if "$$$" in name:  # Pyro's mark of a module, which keeps using its own tensors.
@@ -239,6 +248,16 @@ class Program:
                     f"parameter {name!r} is a module's: declare it with pyro.param"
                 )
         return declared
+
+
+def _own_line(error: Exception) -> str:
+    """The last line of the user's code on the way to an error."""
+    place = ""
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        package = frame.f_globals.get("__name__", "").partition(".")[0]
+        if package not in _LIBRARIES:
+            place = f" ({Path(frame.f_code.co_filename).name}, line {line})"
+    return place
 
 
 def _size(site: Site) -> tuple[torch.Size, torch.Size]:

@@ -108,6 +108,16 @@ FAULTY = {
         family(z=lambda *_: Table(torch.ones(2) / 2), plate=lambda data: data.plate("documents")),
         "'z'",
     ),
+    "one name for two parameters": (
+        story(after=lambda data, *_: pyro.param("phi", data.start.even(7), constraints.simplex)),
+        family(),
+        "'phi' is declared twice",
+    ),
+    "another plate's rows": (
+        story(word=lambda beta, z, words: Table(beta, z.repeat(2))),
+        family(),
+        r"test_broken_models.py, line \d+.*site word.*a row for each of that plate's entries",
+    ),
     "a wrong number of values": (
         story(),
         family(z=lambda *_: Table(torch.tensor([1.0, 0.0, 0.0]))),

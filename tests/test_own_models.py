@@ -269,3 +269,94 @@ def test_loading_with_another_model_is_refused(split, tmp_path):
     for other, name in ((models[1], "classes"), (smaller, "omega")):
         with pytest.raises(ct.CitetopicsError, match=f"'{name}'.*pass the model that made it"):
             ct.load(tmp_path / "fit", model=other).infer(test)
+
+
+def authored(data):
+    K, A = data.num_topics, data.entries("authors").num_values
+    omega = pyro.param("omega", data.start.even(K, data.num_targets), constraints.simplex)
+    writers = pyro.param("writers", data.start.even(K, A), constraints.simplex)
+    theta = draw_theta(data)
+    words(data, theta)
+    with data.plate("links") as links:
+        z = pyro.sample("z_link", Table(theta, links.doc))
+        pyro.sample("target", Table(omega, z), obs=links.value)
+    with data.plate("authors") as authors:
+        z = pyro.sample("z_author", Table(theta, authors.doc))
+        pyro.sample("author", Table(writers, z), obs=authors.value)
+
+
+def authored_guide(data):
+    link_guide(data)
+    with data.plate("authors") as authors:
+        chi = pyro.param("chi", data.start.even(len(authors), data.num_topics), constraints.simplex)
+        pyro.sample("z_author", dist.Categorical(chi))
+
+
+AUTHORED = ct.Model(authored, authored_guide, 2)
+WRITERS = np.kron(np.eye(2), [0.7, 0.3])
+PLANTED = {"beta": BETA, "omega": OMEGA, "writers": WRITERS}
+
+
+def with_authors(cells):
+    return AUTHORED.prepare(ct.Corpus(np.ones((len(cells), 2)), metadata={"authors": cells}))
+
+
+def test_planted_authors_are_recovered_and_predicted(tmp_path):
+    like = ct.LinkLDA(2).simulate({"beta": BETA, "omega": OMEGA}, 120, words_per_document=20)
+    like.metadata = like.metadata.assign(authors=["a; b; c", "b;c;d", ""] * 40)
+    corpus = AUTHORED.simulate(PLANTED, like=like)
+    assert corpus.metadata.authors.str.len().fillna(0).tolist() == [3, 3, 0] * 40
+    train, test = corpus.split(test_share=0.2)
+    ct.fit(AUTHORED, train, max_iterations=30).save(tmp_path / "fit")
+    fit = ct.load(tmp_path / "fit", model=AUTHORED)
+    order = np.argsort(-fit.params["beta"][:, 0])
+    assert fit.params["writers"][order] == pytest.approx(WRITERS, abs=0.12)
+
+    names = AUTHORED.prepare(train).categories("authors")
+    scores = (fit.infer(test) @ fit.params["writers"]).set_axis(names, axis=1)
+    true = test.metadata.authors.explode().dropna()
+    assert np.mean([scores.at[pair] for pair in true.items()]) > 0.4  # Chance is 0.25.
+
+    test.metadata = test.metadata.rename(columns={"authors": "Authors"})
+    with pytest.warns(ct.CitetopicsWarning, match="none of these documents has a value of"):
+        assert ct.evaluate(fit, test).authors_bound["all"] == 0
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["Ng, A.; Li, B.", "", " Li, B.;"],
+        pd.Categorical(["Ng, A.;Li, B.", None, "Li, B."]),
+        [["Ng, A.", " Li, B."], [""], ("Li, B.", None)],
+    ],
+    ids=["text", "categorical", "lists"],
+)
+def test_every_way_to_write_authors_gives_the_same_plate(cells):
+    data = with_authors(cells)
+    entries = data.entries("authors")
+    assert data.categories("authors").tolist() == ["Li, B.", "Ng, A."]
+    assert (entries.doc.tolist(), entries.value.tolist()) == ([0, 0, 2], [0, 1, 0])
+    with pytest.raises(ct.CitetopicsError, match=r"several values.*data.plate"):
+        data.column("authors")
+
+
+def test_a_covariate_is_missing_where_blank_and_a_list_keeps_its_semicolons():
+    data = with_authors([["a; b"], " ", "c", []])
+    assert data.categories("authors").tolist() == ["a; b", "c"]
+    assert data.column("authors").tolist() == [0, -1, 1, -1]
+
+
+@pytest.mark.parametrize("both", ["Ng, Li", "Ng and Li", "Ng|Li", "['Ng', 'Li']"])
+def test_authors_joined_in_another_way_get_a_warning(both):
+    with pytest.warns(ct.CitetopicsWarning, match="counts as one value.*semicolons"):
+        with_authors(["Ng", "['Li']", both]).entries("authors")
+
+
+def test_simulation_says_what_is_wrong_with_its_arguments(corpus):
+    with pytest.raises(ct.CitetopicsError, match=r"pass like=corpus.*'authors'"):
+        AUTHORED.simulate(PLANTED)
+    with pytest.raises(ct.CitetopicsError, match=r"shape \(2, 10\), and has shape \(10, 2\)"):
+        ct.LDA(2).simulate({"beta": BETA.T}, like=corpus)
+    with pytest.raises(ct.CitetopicsError, match="sum to one"):
+        ct.LDA(2).simulate({"beta": 2 * BETA})

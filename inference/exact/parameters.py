@@ -79,9 +79,23 @@ class _Declarations(Messenger):
                     "the guide runs before the model"
                 )
             self.found[name] = Declared(start.detach(), constraint, self.in_model)
-        elif self.in_model:
-            self.found[name] = Declared(self.found[name].start, self.found[name].constraint, True)
+        else:
+            first = self.found[name]
+            if len(arguments) > 1:
+                _check_same(name, first.start, arguments[1])
+            self.found[name] = Declared(first.start, first.constraint, self.in_model)
         msg.update(value=self.found[name].start, done=True, stop=True)
+
+
+def _check_same(name: str, first: Tensor, start: Tensor | Callable[[], Tensor]) -> None:
+    """Pyro would ignore the second start, and hand back the first parameter."""
+    with isolated():
+        again = torch.as_tensor(start() if callable(start) else start)
+    if again.shape != first.shape:
+        raise CitetopicsError(
+            f"parameter {name!r} is declared twice with different shapes: the model and the guide "
+            "share their names, so give each parameter its own"
+        )
 
 
 def declarations(model: Callable, guide: Callable, arguments: tuple) -> dict[str, Declared]:
