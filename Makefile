@@ -26,10 +26,10 @@ lint: $(VENV)/.has-dev
 # The other files in the folder are what these scripts share.
 EXPERIMENTS := $(shell grep -l '^if __name__ == "__main__"' experiments/*.py)
 
-experiments: $(VENV)/.has-peers
+experiments: $(VENV)/.has-dev $(VENV)/.has-peers
 	@for script in $(EXPERIMENTS); do echo "$$script"; $(BIN)/python $$script || exit 1; done
 
-quick-experiments: $(VENV)/.has-peers
+quick-experiments: $(VENV)/.has-dev $(VENV)/.has-peers
 	@for script in $(EXPERIMENTS); do \
 		echo "$$script --quick"; \
 		$(ONE_THREAD) $(BIN)/python $$script --quick --fresh || exit 1; \

@@ -1,6 +1,7 @@
 """A categorical distribution that looks its probabilities up in a table."""
 
 import copy
+import math
 from typing import Any, ClassVar
 
 import torch
@@ -36,7 +37,7 @@ class TableCategorical(TorchDistribution):
             )
         self.table, self.num_values, self.index = table, shape[-1], index
         if not index:
-            self.row = torch.arange(shape[:-1].numel(), device=table.device).reshape(shape[:-1])
+            self.row = torch.arange(math.prod(shape[:-1]), device=table.device).reshape(shape[:-1])
         else:
             self.row = torch.as_tensor(index[0], device=table.device).long()
             for part, size in zip(index[1:], shape[1:-1], strict=True):

@@ -31,6 +31,10 @@ def _model(settings: dict[str, Any], given: Model | None) -> Model | None:
     if given is not None:
         if not isinstance(given, Model):
             raise CitetopicsError(f"model must be a Model, not a {type(given).__name__}")
+        if (kind := given._settings().get("built_in")) != settings.get("built_in") or (
+            kind and given.name != settings["model"]
+        ):
+            raise CitetopicsError(f"the fit is of the model {settings['model']!r}, not {given!r}")
         for name in ("num_topics", "alpha", "estimate_alpha"):
             if getattr(given, name) != settings[name]:
                 raise CitetopicsError(

@@ -119,24 +119,32 @@ class Model:
     def simulate(
         self,
         params: Mapping[str, Any],
-        num_documents: int = 20,
+        num_documents: int | None = None,
         seed: int = 0,
         *,
-        words_per_document: int = 50,
-        links_per_document: int = 3,
+        words_per_document: int | None = None,
+        links_per_document: int | None = None,
         like: Corpus | None = None,
     ) -> Corpus:
         """Run the generative story forwards.
 
         Args:
             params: a value for each of the model's parameters, and for any latent site to fix.
-            num_documents: how many have a theta. Link-PLSA-LDA adds one for each column of Omega;
-                in Link-LDA those columns are the first documents.
+            num_documents: how many have a theta; 20 by default. Link-PLSA-LDA adds one for each
+                column of Omega; in Link-LDA those columns are the first documents.
+            words_per_document, links_per_document: 50 and 3 by default.
             like: a corpus to take the sizes from instead, with whatever the model reads and does
                 not generate, such as dates. A model that generates metadata needs one.
         """
-        sizes = num_documents, words_per_document, links_per_document
-        return simulate(self, params, like, *sizes, whole_number("seed", seed, 0))
+        given = num_documents, words_per_document, links_per_document
+        if like is not None and given != (None, None, None):
+            raise CitetopicsError(
+                "like sets the number of documents, words and links: give no other"
+            )
+        size, words, links = (
+            d if n is None else n for n, d in zip(given, (20, 50, 3), strict=True)
+        )
+        return simulate(self, params, like, size, words, links, whole_number("seed", seed, 0))
 
     # What follows is how the library sees a model. The built-in ones override it with closed forms.
 

@@ -13,9 +13,12 @@ from scipy import sparse
 from citetopics import storage
 from citetopics.corpus.corpus import Corpus
 from citetopics.data import Data
+from citetopics.display import notebook_html
 from citetopics.errors import CitetopicsError, one_of, warn, whole_number
+from citetopics.inference.entries import Values
 from citetopics.inference.isolation import isolated
 from citetopics.inference.loop import Run
+from citetopics.inference.program import Program
 from citetopics.posterior import Posterior
 from citetopics.theta import Theta
 from citetopics.training import Training
@@ -112,6 +115,12 @@ class Fit:
             f"Fit({self.settings['model']}, {self.num_topics} topics, {self.label}: elbo {bound}, "
             f"{end} after {self.history.iteration.iloc[-1]} iterations)"
         )
+
+    def _repr_html_(self) -> str:
+        topics = self.topic_weights()
+        if "beta" in self.params:
+            topics["top words"] = self.top_words(8).groupby("topic").word.agg(", ".join)
+        return notebook_html(repr(self), topics.sort_values("weight", ascending=False).head(30))
 
     @property
     def elbo(self) -> float:
@@ -240,6 +249,18 @@ class Fit:
         training: Training | None = None,
         warns: bool = False,
     ) -> Posterior:
+        program, fitted, context = self._new_program(new, text_only, training, warns)
+        assert self.model is not None
+        return self.model._infer(program, fitted, context)
+
+    def _new_program(
+        self,
+        new: Corpus,
+        text_only: bool = True,
+        training: Training | None = None,
+        warns: bool = False,
+    ) -> tuple[Program, Values, np.ndarray]:
+        """The model on new documents, the fitted values, and the fitted rows of its context."""
         model, training = self.model, training or self._training
         if model is None:
             raise CitetopicsError(
@@ -257,7 +278,7 @@ class Fit:
         data = Data(layout, self.num_topics, self.settings["alpha"], self.settings["seed"])
         fitted = {name: torch.from_numpy(a) for name, a in (self.params | self.posterior).items()}
         rows = training.target_documents[: layout.num_context]
-        return model._infer(model._program(data), fitted, rows)
+        return model._program(data), fitted, rows
 
     def _by_document(self, with_theta: np.ndarray, without: np.ndarray) -> np.ndarray:
         if not len(without):

@@ -34,11 +34,12 @@ class Clock:
 def gibbs(
     counts: sparse.csr_array, size: int, seed: int, marks: tuple[int, ...], **options: Any
 ) -> Marks:
-    if correlated := "num_beta_sample" in options:
+    if correlated := "num_beta_samples" in options:
         model = tomotopy.CTModel(k=size, smoothing_alpha=ALPHA, eta=PSEUDO_COUNT, seed=seed)
     else:
         model = tomotopy.LDAModel(k=size, alpha=ALPHA, eta=PSEUDO_COUNT, seed=seed)
     for name, value in options.items():
+        getattr(model, name)  # A misspelt setting would otherwise be accepted and ignored.
         setattr(model, name, value)
     for low, high in zip(counts.indptr, counts.indptr[1:], strict=False):
         model.add_doc(counts.indices[low:high].repeat(counts.data[low:high]).astype(str).tolist())
@@ -117,8 +118,8 @@ SETTINGS = {
     },
     "CTM": {
         "tomotopy": {
-            "one logit sample": (gibbs, {"marks": (10, 30, 100, 300), "num_beta_sample": 1}),
-            "ten logit samples": (gibbs, {"marks": (10, 30, 100), "num_beta_sample": 10}),
+            "one logit sample": (gibbs, {"marks": (10, 30, 100, 200), "num_beta_samples": 1}),
+            "ten logit samples": (gibbs, {"marks": (10, 30, 100, 200), "num_beta_samples": 10}),
         }
     },
 }

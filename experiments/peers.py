@@ -141,7 +141,8 @@ def plot(curves: pd.DataFrame) -> plt.Figure:
             ylabel="held-out perplexity",
             title=f"{model}, {TOPICS[model]} topics, {name}",
         )
-        ax.set_ylim(0.98 * panel.perplexity.min(), 1.35 * panel.perplexity.min())
+        best = panel.groupby("library").perplexity.min()
+        ax.set_ylim(0.97 * best.min(), 1.15 * best.max())
         ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=5)
     return figure

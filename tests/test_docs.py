@@ -4,9 +4,12 @@ import re
 from pathlib import Path
 
 import pytest
+from matplotlib import pyplot
+
+import citetopics as ct
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "course" / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page):
@@ -20,6 +23,7 @@ def name(page):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=name)
 def test_python_blocks_run_in_order(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    pyplot.switch_backend("agg")
     namespace = {"__name__": "page"}
     for block in blocks(page):
         exec(compile(block, str(page), "exec"), namespace)
@@ -38,3 +42,9 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), link
         assert not anchor or anchor in anchors(target), link
+
+
+def test_the_reference_has_every_public_name():
+    reference = (ROOT / "docs" / "reference.md").read_text()
+    names = [*ct.__all__, *ct.explore.__all__, *ct.datasets.__all__]
+    assert [name for name in names if not re.search(rf"[`.]{name}\b", reference)] == []

@@ -13,6 +13,7 @@ from citetopics.cli.terminal import heading, note, outcome, say, say_table, say_
 
 #: Enough to tell the libraries' subjects apart. SVI's time grows in proportion.
 NUM_TOPICS = 20
+REPORT = "report.html"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -21,7 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=Path,
         default=Path("citetopics-demo"),
         metavar="DIR",
-        help="the folder for the fits and the plot (default: %(default)s)",
+        help="the folder for the fits, the plot and the report (default: %(default)s)",
     )
 
 
@@ -29,7 +30,7 @@ def run(args: Namespace) -> None:
     import pandas as pd
 
     files = {method: method + outputs.FIT_SUFFIX for method in ("cavi", "svi")}
-    outputs.check_folder(args.out, [*files.values(), outputs.PLOT])
+    outputs.check_folder(args.out, [*files.values(), outputs.PLOT, REPORT])
     note("reading the docstrings of NumPy, SciPy and pandas, linked by their See Also entries")
     train, test = ct.datasets.api_docs().prune().split(seed=0)
     note(f"training on {size(train)}", "loading the kernels, which the first run compiles")
@@ -41,6 +42,8 @@ def run(args: Namespace) -> None:
         note(outcome(fits[-1]))
         outputs.save_fit(fits[-1], args.out / file)
     outputs.save_convergence([fits], args.out / outputs.PLOT)
+    ct.explore.report(fits[0], args.out / REPORT)
+    note(f"wrote {args.out / REPORT}")
     held_out = ct.compare({fit.label: fit for fit in fits}, test)
     columns = {
         "training bound": held_out.training_bound,

@@ -39,7 +39,7 @@ def run(args: Namespace) -> None:
         outputs.check_file(args.out, read)
     elif args.by_document:
         raise ct.CitetopicsError("--by-document needs --out")
-    fit = _load(args)
+    fit = model_choice.load(args.fit, args.model)
     test = corpora.read(args, like=fit)
     if args.split is not None:
         train, test = corpora.split(test, args)
@@ -54,15 +54,6 @@ def run(args: Namespace) -> None:
     say(heading(fit) if isinstance(fit, ct.Fit) else repr(fit))
     if not args.by_document:
         say_table(table.T)
-
-
-def _load(args: Namespace) -> "ct.Fit | ct.Recommender":
-    fit = ct.load(args.fit)
-    if args.model is None:
-        return fit
-    if not isinstance(fit, ct.Fit) or fit.model is not None:
-        raise ct.CitetopicsError(f"{args.fit} is a fit of a built-in model: leave out --model")
-    return ct.load(args.fit, model=model_choice.own(args.model, fit.num_topics))
 
 
 def _check_trained_on(fit: "ct.Fit", train: "ct.Corpus", name: str) -> None:

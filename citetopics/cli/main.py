@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from citetopics.cli import choose_topics, compare, demo, evaluate, fit, recommend
+from citetopics.cli import choose_topics, compare, demo, evaluate, export, fit, recommend, report
 from citetopics.cli.terminal import note, say
 from citetopics.errors import CitetopicsError, CitetopicsWarning, whole_number
 from citetopics.version import __version__
@@ -16,6 +16,8 @@ COMMANDS = {
     "compare": compare,
     "evaluate": evaluate,
     "recommend": recommend,
+    "report": report,
+    "export": export,
     "choose-topics": choose_topics,
 }
 FAILED, MISUSED, INTERRUPTED = 1, 2, 130

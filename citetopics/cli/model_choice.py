@@ -124,3 +124,13 @@ def _number_or_word(text: str) -> float | str:
         return float(text)
     except ValueError:
         return text
+
+
+def load(path: str, model: str | None) -> "ct.Fit | ct.Recommender":
+    """A saved fit, with the user's own model if `--model` names it."""
+    fit = ct.load(path)
+    if model is None:
+        return fit
+    if not isinstance(fit, ct.Fit) or fit.model is not None:
+        raise ct.CitetopicsError(f"{path} is a fit of a built-in model: leave out --model")
+    return ct.load(path, model=own(model, fit.num_topics))

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from citetopics.corpus import checks, graph
+from citetopics.corpus import checks, foreign, graph
 from citetopics.corpus.by_date import split_by_date
+from citetopics.display import notebook_html
 from citetopics.errors import CitetopicsError, one_of, share, whole_number
 
 
@@ -17,10 +18,11 @@ class Corpus:
     """Word counts and, optionally, citations.
 
     Args:
-        counts: documents x words, whole numbers; SciPy sparse or anything like an array.
-        links: documents x documents; the row cites the column.
+        counts: documents x words, whole numbers; SciPy sparse, anything like an array, or a
+            gensim corpus.
+        links: documents x documents, where the row cites the column; or a networkx graph of ids.
         ids: a unique name for each document, kept as a string. Row numbers by default.
-        vocabulary: the word of each column.
+        vocabulary: the word of each column, a fitted vectoriser or a gensim `Dictionary`.
         titles: a title for each document.
         metadata: a DataFrame with a row for each document, such as labels, authors or a `year`.
         targets: the id of each column of `links`, where these are not the corpus's own
@@ -38,6 +40,8 @@ class Corpus:
         metadata: Any = None,
         targets: Iterable[object] | None = None,
     ) -> None:
+        vocabulary = foreign.words(vocabulary)
+        counts = foreign.counts(counts, vocabulary)
         self.counts: sparse.csr_array = checks.count_matrix("counts", counts)
         size, num_words = self.counts.shape
         if size == 0 or num_words == 0:
@@ -53,7 +57,9 @@ class Corpus:
         self.links: sparse.csr_array | None = None
         self.targets = self.ids
         if links is not None:
-            self.links = checks.count_matrix("links", links)
+            if targets is not None and foreign.is_graph(links):
+                targets = list(targets)
+            self.links = checks.count_matrix("links", foreign.links(links, self.ids, targets))
             rows, columns = self.links.shape
             if rows != size or (targets is None and columns != size):
                 raise CitetopicsError(
@@ -65,6 +71,8 @@ class Corpus:
             raise CitetopicsError("targets names the columns of links, but no links were given")
         #: How raw text became counts, as plain JSON values; None if the counts came ready made.
         self.text_settings: dict[str, Any] | None = None
+        #: What `read_corpus` found, such as the number of `dangling_links`; otherwise None.
+        self.account: dict[str, int] | None = None
         #: The id of the document that each row is a copy of; its own unless `bipartite` made it.
         self.originals = self.ids
         # Row numbers name no document outside this corpus, so they cannot show two to be the same.
@@ -81,6 +89,13 @@ class Corpus:
             f"Corpus({len(self):,} documents, {self.counts.shape[1]:,} words, "
             f"{self.counts.sum():,} tokens, {self.num_links:,} links)"
         )
+
+    def _repr_html_(self) -> str:
+        first = {"title": self.titles[:5]} if self.titles else {}
+        frame = pd.DataFrame(first | {"words": self.counts[:5].sum(1)}, self.ids[:5])
+        if self.links is not None:
+            frame["cites"] = self.links[:5].sum(1)
+        return notebook_html(repr(self), pd.concat([frame, self.metadata.head(5)], axis=1))
 
     @property
     def num_links(self) -> int:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 #: Okabe and Ito's colour-blind-safe palette, less the yellow that is faint on white.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ("-", "--", "-.", ":")
 
 
@@ -24,12 +24,9 @@ def plot_convergence(
     its model.
     """
     named = _named(fits)
-    if ax is None:
-        from matplotlib import pyplot
-
-        _, ax = pyplot.subplots(layout="constrained")
+    ax = axes_or_new(ax)
     lines = []
-    for (name, fit), colour, dashes in zip(named, cycle(_COLOURS), cycle(_DASHES)):
+    for (name, fit), colour, dashes in zip(named, cycle(COLOURS), cycle(_DASHES)):
         lines += ax.plot(
             fit.history.seconds.to_numpy(),
             fit.history.elbo.to_numpy(),
@@ -48,6 +45,14 @@ def plot_convergence(
     for text, (name, _) in zip(legend.get_texts(), named, strict=True):
         text.set(text=name, parse_math=False)
     return ax
+
+
+def axes_or_new(ax: "Axes | None", size: tuple[float, float] | None = None) -> "Axes":
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.subplots(figsize=size, layout="constrained")[1]
 
 
 def _named(fits: Fit | Iterable[Fit] | Mapping[str, Fit]) -> list[tuple[str, Fit]]:

@@ -1,0 +1,34 @@
+"""Write a page for browsing a saved fit's topics and documents.
+
+The page is one file that needs no server and no network.
+"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+import citetopics as ct
+from citetopics.cli import model_choice, outputs
+from citetopics.cli.flags import given
+from citetopics.cli.terminal import note
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("fit", metavar="FIT", help="a saved fit")
+    add("--out", type=Path, required=True, metavar="HTML", help="the file to write")
+    add("--model", metavar="FILE.py:NAME", help="your own model, for its suggested citations")
+    add("--name", action="append", default=[], metavar="TOPIC=NAME", help="may be repeated")
+    add("--max-documents", type=int, metavar="N", help="the most to show (default: 20,000)")
+
+
+def run(args: Namespace) -> None:
+    outputs.check_file(args.out, [args.fit, *model_choice.inputs([args.model or ""])])
+    names = {}
+    for number, equals, name in (text.partition("=") for text in args.name):
+        if not (equals and number.isdecimal()):
+            raise ct.CitetopicsError("--name takes a topic's number and a name, as in 3=genetics")
+        names[int(number)] = name
+    fit = model_choice.load(args.fit, args.model)
+    shown = fit if isinstance(fit, ct.Fit) else fit.topic_model
+    ct.explore.report(shown, args.out, names=names, **given(args, "max_documents"))
+    note(f"wrote {args.out}")

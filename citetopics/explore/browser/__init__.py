@@ -1,0 +1,1 @@
+"""The topic browser: one page that works offline."""

@@ -1,0 +1,92 @@
+"""Put a fit's contents, the style and the script into one HTML file."""
+
+import base64
+import hashlib
+import os
+from collections.abc import Mapping
+from importlib.resources import files
+
+import jinja2
+
+from citetopics.container import replacing
+from citetopics.errors import CitetopicsError, whole_number
+from citetopics.explore.browser.documents import choose, describe_documents
+from citetopics.explore.browser.topic_graph import describe_graph
+from citetopics.explore.browser.topics import describe_topics
+from citetopics.result import Fit
+
+_CURVE_POINTS = 200
+_SCRIPTS = ("elements.js", "charts.js", "pages.js")
+
+
+def report(
+    fit: Fit,
+    path: str | os.PathLike,
+    *,
+    names: Mapping[int, str] | None = None,
+    max_documents: int = 20_000,
+) -> None:
+    """Write a page for browsing a fit's topics and documents. It needs no server and no network.
+
+    Args:
+        names: what to call topics, by number. The others go by their top words.
+        max_documents: of a larger corpus, the page has each topic's leading documents, then the
+            most cited, then a random sample, and says so.
+    """
+    if not isinstance(fit, Fit):
+        raise CitetopicsError(f"a report needs a Fit, not a {type(fit).__name__}")
+    if unknown := [number for number in names or {} if number not in range(fit.num_topics)]:
+        raise CitetopicsError(
+            f"names has {unknown[0]!r}, but topics run from 0 to {fit.num_topics - 1}"
+        )
+    topics = describe_topics(fit, names or {})
+    rows = choose(fit, topics, whole_number("max_documents", max_documents))
+    place = {row: number for number, row in enumerate(rows.tolist())}
+    for topic in topics:
+        for kind in ("influential", "typical"):
+            topic[kind] = [[place[row], value] for row, value in topic[kind] if row in place]
+    history = fit.history.iloc[:: len(fit.history) // _CURVE_POINTS + 1].to_numpy().tolist()
+    contents = {
+        "title": f"{fit.settings['model']}, {fit.num_topics} topics",
+        "summary": repr(fit).removeprefix("Fit(").removesuffix(")"),
+        "size": len(fit.ids),
+        "topics": topics,
+        "graph": describe_graph(fit),
+        "documents": describe_documents(fit, rows),
+        "settings": _settings(fit),
+        "departures": fit.departures,
+        "notes": fit.notes,
+        # JSON has no infinity, which is where an unsmoothed bound can start.
+        "curve": [
+            [i, elbo] for i, _, elbo, _ in [*history, fit.history.iloc[-1]] if abs(elbo) < 1e300
+        ],
+        # The names that a reader gives are kept in the browser under this key.
+        "key": hashlib.sha256(fit.proportions.iloc[:100].to_numpy().tobytes()).hexdigest()[:16],
+    }
+    with replacing(path) as scratch:
+        scratch.write_text(_render(contents), encoding="utf-8", newline="\n")
+
+
+def _settings(fit: Fit) -> list[list[str]]:
+    unused = [
+        "built_in",
+        *(["alpha", "estimate_alpha"] if fit._theta.family != "dirichlet" else []),
+    ]
+    shown = {
+        n: v for n, v in fit.settings.items() if n not in unused and not isinstance(v, list | None)
+    }
+    return [[name, str(value)] for name, value in shown.items()]
+
+
+def _render(contents: dict) -> str:
+    folder = files(__package__)
+    style = (folder / "page.css").read_text("utf-8")
+    script = "".join((folder / name).read_text("utf-8") for name in _SCRIPTS)
+    environment = jinja2.Environment(autoescape=True)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    return environment.from_string((folder / "page.html").read_text("utf-8")).render(
+        contents=contents,
+        style=style,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )

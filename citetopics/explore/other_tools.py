@@ -1,0 +1,48 @@
+"""A fit for pyLDAvis, and a model for Graphviz."""
+
+from typing import Any
+
+import numpy as np
+import pyro
+
+from citetopics.corpus.corpus import Corpus
+from citetopics.datasets import toy
+from citetopics.errors import CitetopicsError
+from citetopics.inference.isolation import isolated
+from citetopics.model import Model
+from citetopics.result import Fit
+
+
+def to_pyldavis(fit: Fit) -> dict[str, Any]:
+    """The arguments of `pyLDAvis.prepare`, with the topics numbered as they are here.
+
+    Words that training never saw are left out, since pyLDAvis divides by their frequency.
+    """
+    seen = np.flatnonzero(fit._training.frequencies)
+    beta = fit._table("beta")[:, seen]
+    return {
+        "topic_term_dists": beta / beta.sum(1, keepdims=True),
+        "doc_topic_dists": fit.proportions.to_numpy(),
+        "doc_lengths": fit._training.lengths,
+        "vocab": [fit.vocabulary[v] if fit.vocabulary else str(v) for v in seen],
+        "term_frequency": fit._training.frequencies[seen],
+        "sort_topics": False,
+        "start_index": 0,
+    }
+
+
+def plate_diagram(model: Model, corpus: Corpus | None = None) -> Any:
+    """The model's code as a `graphviz.Digraph`, which Jupyter shows and `.render()` saves.
+
+    The plates of words and links stand beside that of the documents, not within it, as they do in
+    the code. A model that reads metadata needs a small `corpus` that has it.
+    """
+    try:
+        import graphviz  # noqa: F401
+    except ImportError:
+        raise CitetopicsError('a plate diagram needs Graphviz: pip install ".[diagrams]"') from None
+    with isolated(), pyro.get_param_store().scope():
+        data = model.prepare(corpus or toy())
+        graph = pyro.render_model(model.model, (data,), render_params=True)
+    graph.attr(rankdir="LR")  # Upright, the arrows would cross the plates' labels.
+    return graph

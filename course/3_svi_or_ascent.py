@@ -1,0 +1,84 @@
+# %% [markdown]
+# # 3. SVI against coordinate ascent
+#
+# Both climb the same bound. Coordinate ascent jumps to the best value of one parameter at a time,
+# which takes a derivation. Stochastic variational inference takes gradient steps on all of them,
+# which takes only the model and the guide. Here is the whole of it, in plain Pyro:
+
+# %%
+import numpy as np
+import pyro
+from pyro.infer import SVI, TraceEnum_ELBO
+
+import citetopics as ct
+
+generator = np.random.default_rng(0)
+planted = {
+    "beta": generator.dirichlet(np.full(60, 0.1), 4),
+    "omega": generator.dirichlet(np.full(30, 0.1), 4),
+}
+model = ct.LinkLDA(num_topics=4)
+corpus = model.simulate(planted, num_documents=100, words_per_document=40)
+
+state = model.init(corpus, seed=0)
+state.to_param_store()
+pyro.set_rng_seed(0)
+loss = TraceEnum_ELBO(max_plate_nesting=1)
+svi = SVI(model.model, model.guide, pyro.optim.Adam({"lr": 0.1}), loss)
+for _ in range(50):
+    svi.step(state.data)
+print(f"{state.elbo():,.0f} -> {state.from_param_store().elbo():,.0f}")
+
+# %% [markdown]
+# `TraceEnum_ELBO` sums over the topics but samples theta, so its loss is noisy. `ct.ExactELBO` puts
+# $E[\log \theta]$ in theta's place, and has no noise at all. The noisy one is right on average.
+
+# %%
+draws = [-loss.loss(model.model, model.guide, state.data) for _ in range(100)]
+exact = -ct.ExactELBO().loss(model.model, model.guide, state.data)
+print(f"sampled {np.mean(draws):,.1f}, spread {np.std(draws):.1f}; exact {exact:,.1f}")
+
+# %% [markdown]
+# ## The race
+#
+# One seed gives every method the same start, and one evaluator scores them all.
+
+# %%
+ct.fit(model, corpus, max_iterations=1)  # The first fit compiles the kernels; do not time that.
+fits = [
+    ct.fit(model, corpus, "cavi"),
+    ct.fit(model, corpus, "svi", max_iterations=200),
+    ct.fit(model, corpus, "svi", estimator="stock", max_iterations=200),
+]
+print(*fits, sep="\n")
+ct.explore.plot_convergence(fits)
+
+# %% [markdown]
+# ## Exercises
+#
+# 1. Coordinate ascent's first few iterations gain almost nothing after the first. Why? What would
+#    a rule that stops at the first small gain do?
+# 2. Try SVI with learning rates of 0.001 and 0.1, for 100 steps. What is the same choice in
+#    coordinate ascent?
+# 3. Start SVI from coordinate ascent's answer. Can it do much better?
+#
+# ## Solutions
+#
+# 1. The start is near a saddle at which all topics are alike. Their differences grow by a factor
+#    each iteration, so the gains are tiny but growing. Such a rule would return identical topics.
+# 2. Too small a rate goes nowhere. Coordinate ascent has no such choice: each step is exact.
+# 3. No. At a fixed point of the updates, every gradient of the objective is zero.
+
+# %%
+gains = fits[0].history.objective.diff().dropna().to_numpy()
+print(gains[:10].round(1))
+assert gains[1] < gains[2:].max() / 10
+
+slow, usual = (
+    ct.fit(model, corpus, "svi", learning_rate=r, max_iterations=100) for r in (0.001, 0.1)
+)
+assert slow.elbo < usual.elbo
+
+polished = ct.fit(model, corpus, "svi", start=fits[0], learning_rate=0.01, max_iterations=50)
+print(f"{fits[0].elbo:,.1f} -> {polished.elbo:,.1f}")
+assert polished.elbo - fits[0].elbo < 0.001 * abs(fits[0].elbo)
