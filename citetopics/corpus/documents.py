@@ -108,9 +108,10 @@ def _of_table(table: Table, reading: Reading) -> Documents:
 def read_ids(table: Table, role: str, notes: list[str]) -> list[str]:
     header = table.roles[role][0]
     for row, value in enumerate(table.columns[header]):
-        if isinstance(value, float) and (value % 1 > 0 or abs(value) >= 2**53):
+        inexact = isinstance(value, float) and (value % 1 > 0 or abs(value) >= 2**53)
+        if inexact or isinstance(value, tables.FromNumber):
             notes.append(
-                f"{table.place(row)}: the id {value!r} is stored as a number, and may have lost "
+                f"{table.place(row)}: the id {value} is stored as a number, and may have lost "
                 "digits: store ids as text"
             )
             break
@@ -119,7 +120,7 @@ def read_ids(table: Table, role: str, notes: list[str]) -> list[str]:
 
 def _lists(table: Table, role: str) -> list[Any]:
     """Each cell as a list where it is one or spells one, as pandas writes them, or else as text."""
-    cells = []
+    cells: list[Any] = []
     for row, cell in enumerate(table.columns[table.roles[role][0]]):
         if isinstance(cell, str) and cell.startswith("[") and cell.endswith("]"):
             cell = _spelled_list(cell)

@@ -152,7 +152,8 @@ def link_matrix(
     rows, columns = (np.fromiter(map(find, names), int, len(names)) for names in (citing, cited))
     from_here, outside = (rows >= 0) & (rows < size), []
     if outside_targets is not None:
-        unmatched = ((rows[at], cited[at]) for at in np.flatnonzero(from_here & (columns < 0)))
+        places = np.flatnonzero(from_here & (columns < 0)).tolist()
+        unmatched = ((rows[at], cited[at]) for at in places)
         inside = {_loose(name) for name in [*targets, *(other for other, _ in others)]}
         outside = _often_cited(unmatched, outside_targets, inside)
         targets = targets + outside

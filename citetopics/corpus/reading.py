@@ -3,7 +3,7 @@
 import copy
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from citetopics.corpus.formats.files import Reading, checked_limits
 from citetopics.corpus.tables import USUAL_NAMES, Chosen
 from citetopics.errors import CitetopicsError, one_of, warn, whole_number
 
-Source = str | os.PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 
 class Precedent(Protocol):
@@ -108,7 +108,7 @@ def read_corpus(
         _refuse_for_counts("the corpus", unused)
         corpus, citations = copy.copy(source), linking.read_links(link_sources, None, reading)
     else:
-        others = [name for name in [*link_sources, vocabulary] if linking.is_path(name)]
+        others = [os.fspath(one) for one in [*link_sources, vocabulary] if linking.is_path(one)]
         documents = read_documents(_sources(source), others, reading)
         # Before the words are counted, so that a bad file of links does not waste that work.
         citations = linking.read_links(link_sources, documents, reading)
@@ -161,6 +161,7 @@ def _corpus(
     reading: Reading,
 ) -> Corpus:
     settings = None
+    words: Sequence[str] | None
     if documents.counts:
         _refuse_for_counts(documents.name, options)
         counts, words = companions.with_words(

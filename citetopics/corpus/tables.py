@@ -30,6 +30,10 @@ HEADER_WITHIN = 30  # lines
 Chosen = Mapping[str, list[str]]
 
 
+class FromNumber(str):
+    """The spelling of a spreadsheet's number that may have had other digits when it was typed."""
+
+
 class Place(NamedTuple):
     """Where a row came from."""
 

@@ -105,7 +105,8 @@ def export(
     """
     if not isinstance(fit, Fit):
         raise CitetopicsError(f"export takes a Fit, not a {type(fit).__name__}")
-    one_of("format", format, ["csv", "parquet"])
+    if one_of("format", format, ["csv", "parquet"]) == "parquet":
+        optional("pyarrow", "parquet", "writing Parquet")
     whole_number("number", number)
     topics = fit.topic_weights()
     tables = {"topics": topics, "proportions": fit.proportions}

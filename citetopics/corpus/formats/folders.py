@@ -29,7 +29,9 @@ def contents(folder: str, others: Collection[str], reading: Reading) -> tuple[li
     found = [name for name in found if not used or os.path.realpath(name) not in used]
     if not found:
         raise CitetopicsError(f"{folder} holds no files")
-    texts, exports, rest = [], [], []
+    texts: list[str] = []
+    exports: list[str] = []
+    rest: list[str] = []
     for name in found:
         suffix = Path(files.without_gz(name)).suffix.lower()
         # In 1706.03760 the suffix is part of the name.

@@ -91,4 +91,6 @@ def _shown(cell: Any) -> str:
         shown = f"{value:0{len(digits[0])}.{len(digits[1] or '')}f}"
         if float(shown) == value:
             return shown
+    if type(value) in (int, float) and (value % 1 or abs(value) >= 1e15):
+        return tables.FromNumber(tables.as_text(value))
     return "" if value is None else tables.as_text(value)
