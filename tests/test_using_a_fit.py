@@ -129,6 +129,9 @@ def test_compare_pairs_documents():
     assert row.completion_difference_error == pytest.approx(difference.std() * len(test) ** 0.5)
     assert row.rkl_difference == pytest.approx(second.rkl.mean() - first.rkl.mean())
     assert table.loc["link-lda"].bound_difference == 0
+    with_lda = ct.compare([fits[0], ct.fit(ct.LDA(2), train)], test).loc["lda"]
+    assert np.isnan(with_lda.bound_difference)
+    assert np.isfinite(with_lda.completion_difference)
 
 
 @every_model

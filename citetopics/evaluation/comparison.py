@@ -56,8 +56,10 @@ def compare(
             "training_bound": getattr(fit, "elbo", np.nan),
             **summarise(table),
         }
+        # Bounds on the probability of different observations have no meaningful difference.
+        same_events = _events(fit, table) == _events(next(iter(named.values())), first)
         for measure in _PAIRED:
-            if measure in table and measure in first:
+            if measure in table and measure in first and (measure != "bound" or same_events):
                 difference = (table[measure] - first[measure]).dropna()
                 scale = 1 if measure == "rkl" else len(difference)  # RKL is a mean; the rest, sums.
                 with np.errstate(invalid="ignore"):
@@ -65,6 +67,10 @@ def compare(
                     row[f"{measure}_difference_error"] = difference.sem() * scale
         rows[name] = row
     return pd.DataFrame.from_dict(rows, orient="index")
+
+
+def _events(fit: Fit, table: pd.DataFrame) -> tuple[str | None, set[str]]:
+    return fit.settings.get("links"), {name for name in table if name.endswith("_bound")}
 
 
 def _named(fits: Iterable[Fit]) -> dict[str, Fit]:
