@@ -36,7 +36,10 @@ class Checkpoints:
         self.seconds, self.stepper, self.team = seconds, stepper, team
         # A run may be given more iterations when it resumes.
         settings = {name: value for name, value in settings.items() if name != "max_iterations"}
-        self.identity = {"corpus": _digest(training), "settings": settings | {"ranks": team.size}}
+        self.identity: dict[str, Any] = {
+            "corpus": _digest(training),
+            "settings": settings | {"ranks": team.size},
+        }
         self.written = -np.inf  # The first is due at once, so a path that fails does so early.
 
     def resume(self) -> Run | None:

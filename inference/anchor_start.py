@@ -23,8 +23,8 @@ def anchor_topics(
     """(K, V). With too few documents or words to span K directions, the random topics."""
     size, sample = len(random_topics), _sample(counts, team)
     frequencies, lengths = team.total(sample.sum(0)), sample.sum(1)
-    documents = team.sum(np.count_nonzero(lengths))
-    if min(np.count_nonzero(frequencies), documents) <= size:
+    documents = team.sum(int(np.count_nonzero(lengths)))
+    if min(int(np.count_nonzero(frequencies)), documents) <= size:
         return random_topics
     # Words and documents are scaled by their noise; adding the mean keeps the rare ones quiet.
     word_scale = (frequencies + frequencies.mean()) ** -0.5

@@ -89,7 +89,7 @@ def test_odd_links_and_dates_are_counted():
     fit = ct.fit(ct.PairwiseLinkLDA(2), ct.Corpus(np.eye(5), links=links, metadata={"Date": dates}))
     for kind in ("to itself", "repeated", "to a newer", "of one date", "without a date"):
         assert [note[:2] for note in fit.notes if kind in note] == ["1 "]
-    # Ten pairs in time order less the four with document 3, its eight, a tie and a link against time.
+    # Ten pairs in time order less document 3's four, its eight, a tie and a link against time.
     assert fit.settings["link_density"] == 4 / (6 + 8 + 1 + 1)
     with pytest.raises(ct.CitetopicsError, match="'date' holds 'last May'"):
         ct.fit(
@@ -141,7 +141,7 @@ def test_held_out_inference_leaves_the_cited_documents_as_fitted(variant):
 def test_links_in_every_direction():
     corpus, new = (
         random_corpus(),
-        ct.Corpus([[4, 0, 0, 0, 1, 0, 0], [0, 0, 3, 3, 0, 0, 1]], ids="x y".split()),
+        ct.Corpus([[4, 0, 0, 0, 1, 0, 0], [0, 0, 3, 3, 0, 0, 1]], ids=["x", "y"]),
     )
     fit = ct.fit(ct.PairwiseLinkLDA(3), corpus)
     theta, eta, old = fit.infer(new).to_numpy(), fit.params["eta"], fit.proportions.to_numpy()

@@ -116,6 +116,8 @@ def test_simulation_is_seeded_and_has_the_sizes_asked_for():
     assert (one.counts != same.counts).nnz == 0 < (one.counts != other.counts).nnz
     assert (one.citing.sum(), one.citable.sum(), one.num_links) == (20, 30, 60)
     assert set(one.counts[one.citing].sum(1)) == {50}
+    with pytest.raises(ct.CitetopicsError, match="like sets"):
+        model.simulate(params, 30, like=one)
     with pytest.raises(ct.CitetopicsError, match="needs a value for 'pi'"):
         model.simulate({"beta": BETA, "omega": OMEGA})
     with pytest.raises(ct.CitetopicsError, match=r"params\['beta'\]"):

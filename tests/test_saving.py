@@ -96,6 +96,8 @@ def test_a_truncated_file_is_named_as_one(saved, share):
 
 def test_other_files_are_refused(saved, monkeypatch, tmp_path):
     fit = ct.load(saved)
+    with pytest.raises(ct.CitetopicsError, match="of the model 'link-lda'"):
+        ct.load(saved, model=ct.LDA(2))
     with monkeypatch.context() as patch:
         patch.setattr(storage, "VERSION", 2)
         fit.save(saved)

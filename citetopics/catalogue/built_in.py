@@ -179,7 +179,7 @@ class BuiltIn(Model):
         if self._paper:
             names = [name for name, _ in updates.assignments]
             return updates.converge(updates.apply(names, values))
-        names = ("beta", "omega", "alpha", "gamma", "lambda", "nu2", "mu", "sigma")
+        names = ["beta", "omega", "alpha", "gamma", "lambda", "nu2", "mu", "sigma"]
         engine = Engine(
             data,
             updates.priors,

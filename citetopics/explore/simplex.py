@@ -45,9 +45,8 @@ def _plot(log_density: Callable[[np.ndarray], np.ndarray], ax: "Axes | None") ->
     ax = axes_or_new(ax, (3.6, 3.4))
     # A sparse density is unbounded in the corners, which would leave the rest blank.
     top = min(density.max(), 3 * np.quantile(density, 0.98)) * 1.001
-    ax.tricontourf(
-        *(theta @ _CORNERS).T, density.clip(max=top), np.linspace(0, top, 13), cmap="Blues"
-    )
+    across, up = (theta @ _CORNERS).T
+    ax.tricontourf(across, up, density.clip(max=top), np.linspace(0, top, 13), cmap="Blues")
     ax.fill(*_CORNERS.T, fill=False, edgecolor="0.3")
     for topic, (x, y) in enumerate(_CORNERS):
         ax.text(
