@@ -184,9 +184,8 @@ class _Job:
         if isinstance(derived := getattr(stepper, "updates", None), Derived):
             notes += derived.describe()
         label = f"{model.name}, {options.label}" if self.shown and team.rank == 0 else None
-        plan = Plan(
-            options.max_iterations, options.tolerance, model._fixed, model._held, label, team
-        )
+        limits = options.max_iterations, options.tolerance
+        plan = Plan(*limits, model._fixed, model._held, label, team, fresh=self.start is None)
         settings = options.settings() | (
             {"rank": team.rank, "ranks": team.size} if team.size > 1 else {}
         )

@@ -86,6 +86,8 @@ class Plan:
     #: The progress bar's label; None for no bar.
     label: str | None = None
     team: Team = field(default_factory=Team)
+    #: The start is the model's own, so it is not an optimum however little the objective moves.
+    fresh: bool = False
 
 
 def climb(
@@ -161,11 +163,23 @@ def _record(run: Run, stepper: Stepper, started: float) -> None:
 def _decide(run: Run, stepper: Stepper, plan: Plan) -> None:
     recent = [row[3] for row in run.history[max(run.phase_start, len(run.history) - 3) :]]
     patient = len(run.history) - run.phase_start > stepper.patience
+    if plan.fresh and _still_at_the_start(run):
+        return
     if run.holding:
         if patient and stalled(recent, plan.tolerance):
             run.holding, run.phase_start = False, len(run.history) - 1
     elif patient and plan.tolerance > 0 and stalled(recent, plan.tolerance):
         run.converged, run.phase_start = not stepper.refine(), len(run.history) - 1
+
+
+def _still_at_the_start(run: Run) -> bool:
+    """Whether the objective creeps, and has gained next to nothing since the first iteration.
+
+    Where absent links outweigh the words, gains shrink for a while before they begin to grow.
+    """
+    first, previous, last = (run.history[row][3] for row in (1, -2, -1))
+    scale = max(abs(last), 1.0)
+    return last - first < 1e-4 * scale and last - previous > 1e-12 * scale
 
 
 def stalled(objectives: list[float], tolerance: float) -> bool:

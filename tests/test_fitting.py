@@ -79,6 +79,16 @@ def test_the_flat_stretch_after_the_start_is_not_convergence():
     assert not loop.stalled([-1003.0, -1001.0, -1000.0], 1e-4)
 
 
+@needs_data
+def test_the_paper_preset_outlasts_the_pairwise_models_shrinking_first_gains():
+    corpus = ct.datasets.citeseer().prune().bipartite().split(seed=0)[0]
+    model = ct.PairwiseLinkLDA(50, variant="linear", pseudo_count=0.01)
+    fit = ct.fit(model, corpus, preset="paper", backend="compiled")
+    objectives = fit.history.objective.tolist()
+    assert loop.stalled(objectives[:5], 1e-4), "the case no longer has a flat stretch"
+    assert fit.elbo > 0.8 * fit.history.elbo[4]
+
+
 def test_a_falling_objective_is_reported(monkeypatch):
     scores = iter([loop.Score(-5.0, -5.0), loop.Score(-6.0, -6.0)])
     monkeypatch.setattr(Ascent, "score", lambda _: next(scores))
@@ -111,7 +121,7 @@ def test_a_fit_leaves_the_callers_state_alone(way):
     assert signal.getsignal(signal.SIGINT) is handler
 
 
-def test_ctrl_c_keeps_the_fit_so_far(monkeypatch):
+def test_ctrl_c_keeps_the_fit_so_far(monkeypatch, usual_ctrl_c):
     model, corpus, step = ct.LinkPLSALDA(2), ct.datasets.toy(), CompiledAscent.step
     expected = ct.fit(model, corpus, max_iterations=3)
 
