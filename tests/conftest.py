@@ -1,3 +1,5 @@
+import signal
+
 import pyro
 import pytest
 import torch
@@ -10,3 +12,11 @@ torch.set_num_threads(1)
 def own_param_store():
     with pyro.get_param_store().scope():
         yield
+
+
+@pytest.fixture
+def usual_ctrl_c():
+    """A job in the background inherits an ignored SIGINT."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)

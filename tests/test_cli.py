@@ -75,7 +75,7 @@ def papers():
 
 
 @pytest.fixture
-def ctrl_c(monkeypatch):
+def ctrl_c(monkeypatch, usual_ctrl_c):
     """Pressed once, at the first fit's third iteration, which is past any rehearsal."""
     decide = loop._decide
 
@@ -86,10 +86,6 @@ def ctrl_c(monkeypatch):
             signal.raise_signal(signal.SIGINT)
 
     monkeypatch.setattr(loop, "_decide", deciding)
-    # A job in the background inherits an ignored SIGINT.
-    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, usual)
 
 
 @pytest.fixture
