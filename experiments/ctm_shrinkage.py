@@ -3,7 +3,9 @@ than LDA? Twenty topics, the default method, and every setting chosen on trainin
 """
 
 import numpy as np
+import pandas as pd
 from common import Experiment
+from matplotlib.figure import Figure
 
 import citetopics as ct
 
@@ -27,7 +29,7 @@ def chosen_alphas(train: ct.Corpus, topics: int, seed: int, limit: int | None) -
 def run(split: int, quick: bool) -> list[dict]:
     corpus, topics, limit = ct.datasets.associated_press(), 20, None
     if quick:
-        corpus, topics, limit = corpus.split(test_share=0.95)[0], 3, 2
+        corpus, topics, limit = corpus.split(test_share=0.98)[0], 3, 2
     train, test = corpus.split(split, test_share=0.2)
     same_rule, for_share = chosen_alphas(train, topics, split, limit)
     models = {
@@ -52,9 +54,27 @@ def run(split: int, quick: bool) -> list[dict]:
     ]
 
 
+def plot(table: pd.DataFrame) -> Figure:
+    figure = Figure((7, 3.2), layout="constrained")
+    axes, first = figure.subplots(), table.model[0]
+    styles = zip(("#0072B2", "#D55E00", "#009E73"), "os^", strict=True)
+    splits = table[table.model != first].groupby("split")
+    for (split, rows), (colour, mark) in zip(splits, styles, strict=False):
+        places = np.arange(len(rows))
+        where = rows.above_first, places + 0.2 * (split - 1)
+        axes.errorbar(*where, xerr=rows.error, fmt=mark, color=colour, label=f"split {split}")
+        axes.set_yticks(places, rows.model)
+    axes.axvline(0, color="black", linewidth=0.8)
+    axes.set_xlabel("perplexity less the CTM's with chosen shrinkage, ± one standard error")
+    axes.invert_yaxis()
+    axes.legend()
+    return figure
+
+
 if __name__ == "__main__":
     experiment = Experiment(__file__, __doc__)
     rows = []
     for split in range(1 if experiment.quick else 3):
         rows += experiment.cell(run, split=split, quick=experiment.quick)
-    experiment.table([{k: v for k, v in row.items() if k != "quick"} for row in rows])
+    table = experiment.table([{k: v for k, v in row.items() if k != "quick"} for row in rows])
+    plot(table).savefig(experiment.path("", "png"))

@@ -1,7 +1,8 @@
 """What each part costs: iterations, threads, the inner kernel, and corpora up to a million.
 
 One thread unless stated. Corpora that are not Citeseer or Associated Press are simulated. An
-iteration's time is the median over a fit's history, which includes evaluating the bound.
+iteration's time is the shortest in a fit's history, since a shared machine only adds to it, and
+includes evaluating the bound.
 """
 
 import os
@@ -27,7 +28,7 @@ ABSTRACTS = {"words": 20_000, "length": 100, "topics": 50, "links": 10}
 
 def iteration(model: ct.Model, corpus: ct.Corpus, number: int = 12, **options: object) -> float:
     options = {"threads": 1, "tolerance": 0, "max_iterations": number} | options
-    return float(ct.fit(model, corpus, **options).history.seconds.diff().median())
+    return float(ct.fit(model, corpus, **options).history.seconds.diff().min())
 
 
 def row(measure: str, value: float, unit: str, **others: object) -> dict:
@@ -57,7 +58,7 @@ def small_sweeps(size: int) -> list[dict]:
 
 def pairwise_variants(size: int, limit: int | None) -> list[dict]:
     train, test = ct.datasets.citeseer().prune().split(seed=0)
-    rows, sweep = [], {}
+    rows, sweep = [], {}  # Medians, over whole fits.
     for variant, backend in (("linear", "compiled"), ("linear", "torch"), ("literal", "torch")):
         model = ct.PairwiseLinkLDA(size, variant=variant)
         fit = ct.fit(model, train, backend=backend, threads=1, max_iterations=limit)
@@ -129,7 +130,9 @@ def growth(model: str, documents: int) -> dict:
     """The pairwise start is a fit of its own, which is not what is timed, so it is left out."""
     corpus = simulated(documents, **ABSTRACTS)
     start = {"eta": np.full((25, 25), 10 / documents)} if model == "PairwiseLinkLDA" else None
-    return row(f"{model} iteration", iteration(getattr(ct, model)(25), corpus, 7, start=start), "s")
+    return row(
+        f"{model} iteration", iteration(getattr(ct, model)(25), corpus, 20, start=start), "s"
+    )
 
 
 def whole_fit(model: str, size: int, method: str, limit: int | None, **shape: int) -> dict:
