@@ -145,11 +145,27 @@ def _openalex_csv():
 
 def _wos_tabbed():
     rows = (
-        ["J", TITLES[n], "NOT AN ID", TEXTS[n], "; ".join(wos_references(n)), DOIS[n], IDS[n], ""]
+        [
+            "J",
+            TITLES[n],
+            "NOT AN ID",
+            TEXTS[n],
+            "; ".join(wos_references(n)),
+            DOIS[n],
+            IDS[n],
+            str(YEARS[n]),
+            "",
+        ]
         for n in range(5)
     )
-    lines = ["PT\tTI\tID\tAB\tCR\tDI\tUT", *map("\t".join, rows)]
+    lines = ["PT\tTI\tID\tAB\tCR\tDI\tUT\tPY", *map("\t".join, rows)]
     return [write("savedrecs.txt", "\r\n".join(lines))], None
+
+
+def _wos_resaved():
+    """By a spreadsheet, with its columns in another order."""
+    table = pd.read_csv(_wos_tabbed()[0][0], sep="\t", dtype=str, na_filter=False, usecols=range(8))
+    return [_saved("a.csv", "to_csv", table.iloc[:, ::-1].rename(columns=str.lower))], None
 
 
 def _pages():
@@ -178,4 +194,5 @@ FORMATS = {
     "wos files": lambda: ([write("a.txt", wos([0, 1])), write("b.txt", wos([2, 3, 4]))], None),
     "wos pasted": lambda: ([write("all.txt", wos([0, 1]) + wos([2, 3, 4]))], None),
     "wos tabbed": _wos_tabbed,
+    "wos as csv": _wos_resaved,
 }

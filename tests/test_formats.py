@@ -55,7 +55,7 @@ def test_the_same_corpus_reads_alike_in_every_format(name, zipped):
     assert_is_the_sample(corpus, name)
     if name not in ("folder", "linqs", "lda-c", "uci", "matrix market"):
         assert corpus.titles == samples.TITLES
-        assert name == "wos tabbed" or corpus.metadata["year"].tolist() == samples.YEARS
+        assert corpus.metadata["year"].tolist() == samples.YEARS
 
 
 def fitted(*flags, model="link-lda"):

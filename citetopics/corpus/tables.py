@@ -114,6 +114,15 @@ def _matches(header: Sequence[str], role: str, chosen: Chosen) -> list[str]:
     return found
 
 
+def has_tags(header: Sequence[str], roles: Sequence[str], chosen: Chosen) -> bool:
+    """Whether it is a Web of Science export that has been through a spreadsheet."""
+    return (
+        "text" in roles
+        and {"ut", "ab"} <= set(map(key, header))
+        and not _matches(header, "text", chosen)
+    )
+
+
 def find_header(
     readings: Iterable[tuple[int, str, list[str]]], roles: Sequence[str], chosen: Chosen
 ) -> tuple[int, str]:
@@ -122,6 +131,7 @@ def find_header(
     widest: dict[str, int] = {}
     for start, delimiter, cells in readings:
         named = sum(bool(_matches(cells, role, chosen)) for role in roles)
+        named += 2 * has_tags(cells, roles, chosen)
         width = sum(map(bool, cells))
         # One name, under a line just as wide, is a row that happens to say "abstract".
         is_row = named == 1 and width <= widest.get(delimiter, 0)
@@ -135,6 +145,8 @@ def find_header(
 def find_roles(
     name: str, header: Sequence[str], roles: Sequence[str], chosen: Chosen
 ) -> dict[str, list[str]]:
+    if has_tags(header, roles, chosen):
+        return {}  # They are found once the tags have been given names.
     found = {role: _matches(header, role, chosen) for role in roles}
     required = LINK_ROLES
     if "text" in roles:

@@ -71,5 +71,7 @@ def read_table(name: str, kind: str, roles: Sequence[str], reading: Reading) -> 
 
 
 def with_roles(table: tables.Table, roles: Sequence[str], reading: Reading) -> tables.Table:
+    if tables.has_tags(list(table.columns), roles, reading.chosen):
+        table = web_of_science.from_table(table, reading)
     table.roles = tables.find_roles(table.name, list(table.columns), roles, reading.chosen)
     return table

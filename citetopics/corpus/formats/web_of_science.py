@@ -1,7 +1,7 @@
 """Web of Science's plain-text and tab-delimited exports."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from citetopics.corpus import tables
@@ -29,8 +29,19 @@ Records = Iterator[tuple[int, dict[str, list[str]]]]
 
 def read(name: str, reading: Reading) -> tables.Table:
     is_tabbed = files.first_text(name, reading).lstrip().startswith("PT\t")
-    records = (_tabbed if is_tabbed else _tagged)(name, reading)
-    table = tables.from_records(name, ((line, _row(tags)) for line, tags in records), "line")
+    return _table(name, (_tabbed if is_tabbed else _tagged)(name, reading), "line", reading)
+
+
+def from_table(table: tables.Table, reading: Reading) -> tables.Table:
+    """Of any table whose headers are the tags."""
+    header = [tag.strip().upper() for tag in table.columns]
+    rows = zip(*map(table.strings, table.columns), strict=True)
+    records = zip(table.lines, (_tags(header, cells) for cells in rows), strict=True)
+    return _table(table.name, records, table.unit, reading)
+
+
+def _table(name: str, records: Records, unit: str, reading: Reading) -> tables.Table:
+    table = tables.from_records(name, ((line, _row(tags)) for line, tags in records), unit)
     if not any(table.columns["id"]):
         del table.columns["id"]
     if not any(table.columns["references"]):
@@ -116,5 +127,9 @@ def _tabbed(name: str, reading: Reading) -> Records:
                 f"{len(cells)}: check that the file is whole"
             )
         else:
-            pairs = zip(header, cells, strict=False)
-            yield number, {tag: cell.split("; ") if tag == "CR" else [cell] for tag, cell in pairs}
+            yield number, _tags(header, cells)
+
+
+def _tags(header: Sequence[str], cells: Sequence[str]) -> dict[str, list[str]]:
+    pairs = zip(header, cells, strict=False)
+    return {tag: cell.split("; ") if tag == "CR" else [cell] for tag, cell in pairs}
