@@ -10,6 +10,7 @@ import pandas as pd
 from citation_figures import panels, save
 from citation_protocol import ARMS, halves
 from common import Experiment
+from key_words import key_words
 from matplotlib.colors import LogNorm
 
 import citetopics as ct
@@ -30,7 +31,8 @@ def citation_strengths(arm: str, topics: int, limit: int) -> list[dict]:
 def influential(topics: int) -> list[dict]:
     train, _ = halves("cora", 0)
     fit = ARMS["link-plsa-lda"].fit(train, topics, 0)
-    documents = fit.influential_documents(5)
+    documents = fit.influential_documents(5).drop(columns="title")
+    documents["its_words"] = key_words(train, documents.id)
     documents["citations"] = documents.id.map(pd.Series(train.links.sum(0), train.targets))
     about = fit.topic_weights()[["pi"]].assign(words=top_words(fit, 10))
     table = documents.join(about, on="topic")

@@ -7,12 +7,13 @@ The articles have no labels, so neighbours are checked by the words that they sh
 import numpy as np
 import pandas as pd
 from common import Experiment
+from key_words import key_words
 from matplotlib.figure import Figure
 from sklearn.feature_extraction.text import TfidfTransformer
 
 import citetopics as ct
 
-SIGMAS = {"maximum likelihood": 0.0, "shrinkage 0.5": 0.5}
+SIGMAS = {"maximum likelihood": 0.0, "shrinkage 0.5": 0.5, "defaults": None}
 SPARSITIES, DRAWN = (0.05, 0.1, 0.2, 0.3, 0.5), 0.2
 #: The first articles of the corpus, so that none is picked for its neighbours.
 SHOWN, NEIGHBOURS = 4, 3
@@ -23,7 +24,8 @@ def run(sigma: str, quick: bool) -> dict:
     if quick:
         corpus, topics = corpus.split(test_share=0.95)[0], 4
     model = ct.CTM(topics, shrinkage=SIGMAS[sigma], pseudo_count=0.01)
-    fit = ct.fit(model, corpus, preset="paper", backend="compiled")
+    preset = None if sigma == "defaults" else "paper"
+    fit = ct.fit(model, corpus, preset=preset, backend="compiled", threads=1)
     sizes = []
     for sparsity in SPARSITIES:
         both, either = (ct.explore.lasso_graph(fit, sparsity, rule) for rule in ("and", "or"))
@@ -42,9 +44,11 @@ def neighbours(fit: ct.Fit, corpus: ct.Corpus) -> dict:
     vectors = TfidfTransformer().fit_transform(corpus.counts)
     cosines = (vectors @ vectors.T).toarray()
     np.fill_diagonal(cosines, np.nan)
-    found.insert(1, "article", [corpus.titles[row] for row in rows])
+    shown = found[rows < SHOWN].drop(columns="title")
+    shown["words"] = key_words(corpus, shown.id)
+    shown["its_words"] = key_words(corpus, shown.neighbour)
     return {
-        "examples": found[rows < SHOWN].to_dict("records"),
+        "examples": shown.to_dict("records"),
         "cosines": {
             "neighbours": cosines[rows, others].mean(),
             "any_pair": np.nanmean(cosines),
@@ -55,7 +59,7 @@ def neighbours(fit: ct.Fit, corpus: ct.Corpus) -> dict:
 
 def plot(results: list[dict]) -> Figure:
     """Arcs beside a list of topics, which leaves room for their words."""
-    figure = Figure((10, 6.5), layout="constrained")
+    figure = Figure((12, 6.5), layout="constrained")
     turn = np.linspace(0, np.pi, 60)
     for axes, result in zip(figure.subplots(1, len(results)), results, strict=True):
         order = _order(result["edges"], len(result["words"]))
