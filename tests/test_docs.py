@@ -1,19 +1,23 @@
-"""The Python in the README and the manual runs as written, and their links lead somewhere."""
+"""The Python and commands in the README and the manual run as written, and their links lead somewhere."""
 
 import re
+import shlex
+import shutil
 from pathlib import Path
 
 import pytest
+from cases import needs_data
 from matplotlib import pyplot
 
 import citetopics as ct
+from citetopics.cli.main import main
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "course" / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
-def blocks(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(), flags=re.DOTALL | re.MULTILINE)
+def blocks(page, language="python"):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
 def name(page):
@@ -27,6 +31,23 @@ def test_python_blocks_run_in_order(page, tmp_path, monkeypatch):
     namespace = {"__name__": "page"}
     for block in blocks(page):
         exec(compile(block, str(page), "exec"), namespace)
+
+
+def commands(page):
+    """Ours, but for the demo, which has tests of its own."""
+    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+    words = [shlex.split(line, comments=True) for line in lines]
+    return [line[1:] for line in words if line[0] == "citetopics" and line[1] != "demo"]
+
+
+@pytest.mark.parametrize("on_cora", [False, pytest.param(True, marks=needs_data)])
+def test_commands_run_in_order(on_cora, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "examples", "examples")
+    lines = [line for page in PAGES for line in commands(page) if ("cora" in line) == on_cora]
+    assert lines
+    for line in lines:
+        assert main(line) == 0, (line, capsys.readouterr().err)
 
 
 def anchors(page):
