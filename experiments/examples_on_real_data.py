@@ -19,7 +19,7 @@ EXAMPLES = {
     "bayesian_link_lda": ("LinkLDA", 300, 400),
     "popularity_switch": ("LinkPLSALDA", 300, 400),
 }
-MEASURES = ("completion", "link_prediction", "rkl")
+MEASURES = ("completion_without_copy", "link_prediction", "rkl")
 
 
 def run(example: str, method: str, limit: int, min_links: int) -> dict:

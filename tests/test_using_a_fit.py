@@ -134,6 +134,60 @@ def test_compare_pairs_documents():
     assert np.isfinite(with_lda.completion_difference)
 
 
+def with_copies():
+    corpus = random_corpus(3, documents=24)
+    links = corpus.links.toarray() * (np.arange(24) < 12)
+    links[np.arange(12), np.arange(12)] = 1
+    return ct.Corpus(corpus.counts, links=links).split()
+
+
+def test_compare_also_pairs_only_the_texts_that_are_new():
+    train, test = with_copies()
+    fits = [ct.fit(model, train) for model in (ct.LinkLDA(2), ct.LinkPLSALDA(2))]
+    row = ct.compare(fits, test).iloc[1]
+    first, second = (ct.evaluate(fit, test).completion.without_copy for fit in fits)
+    assert row.completion_without_copy == pytest.approx(second)
+    assert row.completion_without_copy_difference == pytest.approx(second - first)
+    assert row.completion_difference != pytest.approx(second - first)
+
+
+def test_compare_keeps_documents_that_are_impossible():
+    train, test = ct.Corpus([[2, 1, 0], [0, 3, 0]]), ct.Corpus([[1, 0, 1], [2, 1, 0], [1, 3, 0]])
+    models = ct.LDA(1, pseudo_count=0), ct.LDA(2, pseudo_count=0), ct.LDA(2)
+    with pytest.warns(ct.CitetopicsWarning, match="pseudo_count"):
+        table = ct.compare([ct.fit(model, train) for model in models], test)
+    np.testing.assert_array_equal(table.bound_difference, [np.nan, np.nan, np.inf])
+    assert table.bound_difference_error.isna().all()
+
+
+def test_compare_does_not_pair_ranks_among_other_targets():
+    train, test = with_copies()
+    models = [ct.PairwiseLinkLDA(2, bipartite=bipartite) for bipartite in (True, False)]
+    with pytest.warns(ct.CitetopicsWarning, match="other targets"):
+        row = ct.compare([ct.fit(model, train, max_iterations=5) for model in models], test).iloc[1]
+    assert row.filter(regex="^(bound|rkl|link_prediction)_difference$").isna().sum() == 3
+    assert np.isfinite(row.completion_difference)
+
+
+@pytest.mark.parametrize("model", [ct.LinkLDA, ct.LinkPLSALDA, ct.PairwiseLinkLDA])
+def test_link_prediction_normalises_link_scores_without_the_own_copy(model):
+    train, test = with_copies()
+    fit = ct.fit(model(2), train, max_iterations=20)
+    scores, expected = fit.link_scores(test), []
+    for name, row in zip(test.ids, test.links.toarray(), strict=True):
+        cited = [target for target in np.repeat(test.targets, row) if target != name]
+        expected.append(np.log(scores.loc[name, cited] / scores.loc[name].sum()).sum())
+    np.testing.assert_allclose(ct.evaluate(fit, test, by_document=True).link_prediction, expected)
+
+
+def test_the_lengths_of_documents_make_no_edges_in_the_lasso_graph():
+    generator, beta = np.random.default_rng(0), np.kron(np.eye(8), np.full(20, 0.05))
+    lengths = generator.lognormal(5.5, 1, 600).astype(int) + 5
+    counts = generator.multinomial(lengths, generator.dirichlet(np.ones(8), 600) @ beta)
+    fit = ct.fit(ct.LDA(8, alpha=1.0), ct.Corpus(counts), max_iterations=100)
+    assert not (ct.explore.lasso_graph(fit).weight > 0).any()
+
+
 @every_model
 def test_similar_documents_by_sampled_hellinger_distance(name):
     fit = ct.fit(MODELS[name](3), random_corpus(), max_iterations=30)

@@ -11,7 +11,9 @@ from citetopics.evaluation.held_out import evaluate, summarise
 from citetopics.evaluation.ranker import Ranker
 from citetopics.result import Fit
 
-_PAIRED = ("bound", "completion", "link_prediction", "rkl", "log_probability")
+_OF_TEXT = ("completion", "completion_without_copy", "log_probability")
+_OF_LINKS = ("link_prediction", "rkl")
+_PAIRED = ("bound", *_OF_TEXT, *_OF_LINKS)
 
 
 def compare(
@@ -26,7 +28,8 @@ def compare(
 
     `<measure>_difference` is in the measure's own units, and `<measure>_difference_error` is its
     standard error over documents. A new latent variable loosens the bound, so judge between
-    models by `completion` and `link_prediction`, which are likelihoods.
+    models by likelihoods: `link_prediction`, and `completion_without_copy`, which leaves out the
+    documents whose text is in training too.
     """
     named = dict(fits) if isinstance(fits, Mapping) else _named(fits)
     if not named:
@@ -42,31 +45,51 @@ def compare(
         )
         for name, fit in named.items()
     }
-    first, rows = next(iter(documents.values())), {}
+    for table in documents.values():
+        if "completion" in table:
+            table["completion_without_copy"] = table.completion.where(~table.has_copy)
+    first_fit, first, rows = next(iter(named.values())), next(iter(documents.values())), {}
     for name, table in documents.items():
         fit = named[name]
-        if any(
-            c in table and c in first and not table[c].equals(first[c]) for c in ("tokens", "links")
-        ):
-            warn(
-                f"{name!r} knows other words or targets than the first fit, so their totals differ"
-            )
-        row = {
-            "method": fit.label,
-            "training_bound": getattr(fit, "elbo", np.nan),
-            **summarise(table),
-        }
-        # Bounds on the probability of different observations have no meaningful difference.
-        same_events = _events(fit, table) == _events(next(iter(named.values())), first)
+        row = {"method": fit.label, "training_bound": getattr(fit, "elbo", np.nan)}
+        row |= summarise(table)
+        unlike = _incomparable(name, fit, table, first_fit, first)
         for measure in _PAIRED:
-            if measure in table and measure in first and (measure != "bound" or same_events):
-                difference = (table[measure] - first[measure]).dropna()
-                scale = 1 if measure == "rkl" else len(difference)  # RKL is a mean; the rest, sums.
-                with np.errstate(invalid="ignore"):
-                    row[f"{measure}_difference"] = difference.mean() * scale
-                    row[f"{measure}_difference_error"] = difference.sem() * scale
+            if measure in table and measure in first and measure not in unlike:
+                row |= _paired(measure, table[measure], first[measure])
+        if impossible := [measure for measure in _PAIRED if row.get(measure) == -np.inf]:
+            warn(
+                f"{name!r} gives a held-out word or link no probability, so its {impossible[0]} "
+                "is minus infinity and has no finite difference: fit with a pseudo_count"
+            )
         rows[name] = row
     return pd.DataFrame.from_dict(rows, orient="index")
+
+
+def _paired(measure: str, values: pd.Series, baseline: pd.Series) -> dict[str, float]:
+    """NaN marks a document that the measure leaves out. One that is impossible stays in."""
+    measured = values.notna() & baseline.notna()
+    difference = (values - baseline)[measured]
+    scale = 1 if measure == "rkl" else len(difference)  # RKL is a mean; the rest are sums.
+    with np.errstate(invalid="ignore"):
+        return {
+            f"{measure}_difference": difference.mean(skipna=False) * scale,
+            f"{measure}_difference_error": difference.sem(skipna=False) * scale,
+        }
+
+
+def _incomparable(
+    name: str, fit: Fit, table: pd.DataFrame, first_fit: Fit, first: pd.DataFrame
+) -> set[str]:
+    """Probabilities of different observations, and ranks among different targets."""
+    unlike = set() if _events(fit, table) == _events(first_fit, first) else {"bound"}
+    if not table.tokens.equals(first.tokens):
+        warn(f"{name!r} knows other words than the first fit, so their text is not compared")
+        unlike |= {"bound", *_OF_TEXT}
+    if "rkl" in table and "rkl" in first and set(fit.targets) != set(first_fit.targets):
+        warn(f"{name!r} has other targets than the first fit, so their links are not compared")
+        unlike |= {"bound", *_OF_LINKS}
+    return unlike
 
 
 def _events(fit: Fit, table: pd.DataFrame) -> tuple[str | None, set[str]]:

@@ -25,7 +25,7 @@ def evaluate(
     seed: int = 0,
     by_document: bool = False,
 ) -> pd.DataFrame:
-    """Judge a fit on held-out documents. docs/evaluation.md defines each column.
+    """Judge a fit on held-out documents. docs/using-a-fit.md defines each column.
 
     The rows are "all" the documents, those "with_copy" of their text in training, and those
     "without_copy". A recommender has no likelihood, and gets only the measures of ranking.
@@ -112,9 +112,11 @@ def _links(fit: Fit, test: Corpus) -> dict[str, np.ndarray]:
         rows = np.arange(start, min(start + size, len(test)))
         scores, cited = link_block(posterior, rows), truth[rows]
         measures.append(rank_measures(scores, cited, own[rows]))
-        owner = graph.entry_rows(cited)
+        owner, copied = graph.entry_rows(cited), np.flatnonzero(own[rows] >= 0)
+        scores[copied, own[rows][copied]] = 0.0
         with np.errstate(divide="ignore", invalid="ignore"):
             shares = np.log(np.nan_to_num(scores[owner, cited.indices] / scores.sum(1)[owner]))
+        shares[cited.indices == own[rows][owner]] = 0.0  # A link to itself is not predicted.
         logs.append(np.bincount(owner, cited.data * shares, len(rows)))
     return {
         "links": truth.sum(1),

@@ -36,7 +36,7 @@ def lasso_graph(fit: Fit, sparsity: float = 0.2, rule: str = "and") -> pd.DataFr
     """Which topics go together, by Meinshausen and Bühlmann's neighbourhood selection.
 
     Each component of lambda, standardised, is regressed on the others with an L1 penalty. Other
-    models stand digamma(gamma) in for lambda.
+    models stand E[log theta] in for lambda.
 
     Args:
         sparsity: the penalty. A topic has no neighbour whose correlation with it, given its other
@@ -57,8 +57,11 @@ def lasso_graph(fit: Fit, sparsity: float = 0.2, rule: str = "and") -> pd.DataFr
 def lasso_coefficients(fit: Fit, sparsity: float) -> np.ndarray:
     """Row k holds topic k's regression on the others. (K, K)."""
     logits = fit._theta.parameters[0]
-    if fit._theta.family != "logistic_normal":
-        logits = special.digamma(logits) if fit._theta.family == "dirichlet" else np.log(logits)
+    if fit._theta.family == "dirichlet":
+        # Without the second term, the documents' lengths would make every topic rise with the rest.
+        logits = special.digamma(logits) - special.digamma(logits.sum(1, keepdims=True))
+    elif fit._theta.family == "point":
+        logits = np.log(fit._theta.mean())
     centred = logits - logits.mean(0)
     spread = centred.std(0)
     standard = np.divide(centred, spread, out=np.zeros_like(centred), where=spread > 1e-9)

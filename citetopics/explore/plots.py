@@ -18,8 +18,9 @@ _DASHES = ("-", "--", "-.", ":")
 def plot_convergence(
     fits: Fit | Iterable[Fit] | Mapping[str, Fit], ax: "Axes | None" = None
 ) -> "Axes":
-    """The training bound against seconds, on a log scale, with a dot where each fit ended.
+    """The training bound against seconds, with a dot where each fit ended.
 
+    Times that span a wide range get a log scale.
     A line is named by its method, after its key in a dictionary or, if the models differ, after
     its model.
     """
@@ -36,7 +37,9 @@ def plot_convergence(
             markevery=[len(fit.history) - 1],
             label=name.replace("$", r"\$"),
         )
-    ax.set(xscale="log", xlabel="seconds", ylabel="training bound (nats)")
+    earliest, latest = ax.dataLim.intervalx
+    scale = "log" if latest > 30 * earliest else "linear"
+    ax.set(xscale=scale, xlabel="seconds", ylabel="training bound (nats)")
     ax.xaxis.set_major_formatter("{x:g}")
     ax.yaxis.set_major_formatter("{x:,.10g}")
     ax.grid(alpha=0.25)

@@ -50,7 +50,7 @@ def update_lambda(
 
 
 def update_nu2(lam: Tensor, nu2: Tensor, counts: Tensor, mu: Tensor, precision: Tensor) -> Tensor:
-    """One Newton step on each log nu2_k, which keeps it positive.
+    """One Newton step on each log nu2_k, with zeta held. The log keeps it positive.
 
     The optimum has 1 / nu2_k = Sigma^-1_kk + N p_k; the step is on the log of that equation.
     """
@@ -82,7 +82,7 @@ def update_sigma(scatter: Tensor, num_documents: float, shrinkage: float) -> Ten
 
 
 def log_prior(sigma: Tensor, shrinkage: float) -> Tensor:
-    """-shrinkage KL(N(0, I) || N(0, Sigma)): an inverse Wishart with its mode at the identity."""
+    """-shrinkage KL(N(0, I) || N(0, Sigma)): inverse Wishart in form, with mode the identity."""
     return -shrinkage / 2 * (torch.logdet(sigma) + precision_of(sigma).trace() - len(sigma))
 
 

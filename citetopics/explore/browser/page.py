@@ -75,7 +75,7 @@ def _settings(fit: Fit) -> list[list[str]]:
     shown = {
         n: v for n, v in fit.settings.items() if n not in unused and not isinstance(v, list | None)
     }
-    return [[name, str(value)] for name, value in shown.items()]
+    return [[n, f"{v:g}" if isinstance(v, float) else str(v)] for n, v in shown.items()]
 
 
 def _render(contents: dict) -> str:
