@@ -35,6 +35,7 @@ class Checkpoints:
         self.paths = [f"{os.fspath(path)}{suffix}" for suffix in suffixes]
         self.seconds, self.stepper, self.team = seconds, stepper, team
         # A run may be given more iterations when it resumes.
+        self.max_iterations = settings["max_iterations"]
         settings = {name: value for name, value in settings.items() if name != "max_iterations"}
         self.identity: dict[str, Any] = {
             "corpus": _digest(training),
@@ -51,6 +52,11 @@ class Checkpoints:
         path = found[max(common)]
         self.paths.sort(key=lambda other: other == path)
         run, state = self._read(path)
+        if run.iteration > self.max_iterations:
+            raise CitetopicsError(
+                f"{path} is already at iteration {run.iteration}, past max_iterations="
+                f"{self.max_iterations}: raise that, or give another path"
+            )
         with container.reading(path, KIND):
             self.stepper.restore(state)
         return run

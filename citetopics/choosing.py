@@ -42,11 +42,12 @@ def choose_topics(
     if corpus.counts.shape[1] < 2:
         raise CitetopicsError("coherence is over pairs of words, and this corpus has one word")
     train, test = corpus.split(seed, test_share=test_share)
-    threads = options.pop("threads", None)
+    threads, checkpoint = options.pop("threads", None), options.pop("checkpoint", None)
     rows, documents = {}, {}
     with limited(None if threads is None else whole_number("threads", threads)):
         for size, each in models.items():
-            fitted = fit(each, train, seed=seed, **options)
+            own = None if checkpoint is None else f"{checkpoint}.{size}-topics"
+            fitted = fit(each, train, seed=seed, checkpoint=own, **options)
             if fitted.interrupted:
                 raise KeyboardInterrupt
             documents[size] = evaluate(fitted, test, seed=seed, by_document=True)

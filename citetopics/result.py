@@ -11,6 +11,7 @@ import torch
 from scipy import sparse
 
 from citetopics import storage
+from citetopics.cautions import check_new
 from citetopics.corpus.corpus import Corpus
 from citetopics.data import Data
 from citetopics.display import notebook_html
@@ -185,6 +186,8 @@ class Fit:
 
         They come from Omega; with eta, they are the chance of a link from a document of the topic.
         """
+        if self.settings["links"] is None:
+            raise CitetopicsError(f"{self.settings['model']} does not model links")
         rows = self._training.targets
         if "eta" in self.params and self.settings["links"] == "pairs":
             table = self.params["eta"] @ self.proportions.to_numpy()[rows].T
@@ -270,6 +273,7 @@ class Fit:
         context = model._uses_context and not model._cited_text
         layout = training.new_layout(new, text_only=text_only, context=context)
         if warns:
+            check_new(training, new)
             lost = (np.diff(layout.counts.indptr)[: len(new)] == 0) & (
                 np.diff(new.counts.indptr) > 0
             )
@@ -295,6 +299,12 @@ class Fit:
                 f"{self.settings['model']} has no parameter or site named {name!r}"
             )
         return self.params[name]
+
+
+def require_fit(value: object) -> None:
+    if not isinstance(value, Fit):
+        hint = ": give its topic_model" * hasattr(value, "topic_model")
+        raise CitetopicsError(f"this takes a Fit, not a {type(value).__name__}{hint}")
 
 
 def link_block(posterior: Posterior, documents: np.ndarray, incoming: bool = False) -> np.ndarray:

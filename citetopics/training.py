@@ -97,7 +97,10 @@ class Training:
     def matched_counts(self, new: Corpus) -> sparse.csr_array:
         """The new counts in the training vocabulary: by word, or by column where one has none."""
         if not isinstance(new, Corpus):
-            raise CitetopicsError(f"new documents must be a Corpus, not a {type(new).__name__}")
+            raise CitetopicsError(
+                f"new documents must be a Corpus, not a {type(new).__name__}: read them from a "
+                "file or a DataFrame with read_corpus(..., like=fit)"
+            )
         have, want = new.vocabulary, self.corpus.vocabulary
         if have is not None and want is not None:
             return graph.match_columns(new.counts, have, want)

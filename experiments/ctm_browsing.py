@@ -40,13 +40,13 @@ def run(sigma: str, quick: bool) -> dict:
 
 def neighbours(fit: ct.Fit, corpus: ct.Corpus) -> dict:
     found, place = ct.explore.similar_documents(fit, number=NEIGHBOURS), pd.Index(corpus.ids)
-    rows, others = place.get_indexer(found.id), place.get_indexer(found.neighbour)
+    rows, others = place.get_indexer(found.document), place.get_indexer(found.id)
     vectors = TfidfTransformer().fit_transform(corpus.counts)
     cosines = (vectors @ vectors.T).toarray()
     np.fill_diagonal(cosines, np.nan)
     shown = found[rows < SHOWN].drop(columns="title")
-    shown["words"] = key_words(corpus, shown.id)
-    shown["its_words"] = key_words(corpus, shown.neighbour)
+    shown["words"] = key_words(corpus, shown.document)
+    shown["its_words"] = key_words(corpus, shown.id)
     return {
         "examples": shown.to_dict("records"),
         "cosines": {

@@ -1,4 +1,4 @@
-"""The Python and commands in the README and the manual run as written, and their links lead somewhere."""
+"""The README's and the manual's code runs as written, and their links lead somewhere."""
 
 import re
 import shlex

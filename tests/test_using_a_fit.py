@@ -205,7 +205,7 @@ def test_similar_documents_by_sampled_hellinger_distance(name):
             draws[d] = generator.dirichlet(fit.posterior["gamma"][row], 40_000)
     found = ct.explore.similar_documents(fit, number=20)
     assert len(found) == 9 * 8
-    assert (found.groupby("id").distance.diff().dropna() >= 0).all()
+    assert (found.groupby("document").distance.diff().dropna() >= 0).all()
     for row in found.itertuples():
-        distance = ((draws[row.id] ** 0.5 - draws[row.neighbour] ** 0.5) ** 2).sum(1).mean()
+        distance = ((draws[row.document] ** 0.5 - draws[row.id] ** 0.5) ** 2).sum(1).mean()
         assert row.distance == pytest.approx(distance, abs=0.015)

@@ -162,7 +162,8 @@ def link_matrix(
     if not matched.any() and not edges.are_references:
         raise CitetopicsError(
             f"{edges.place(0)}: no link joins two known ids, starting with {citing[0]!r} to "
-            f"{cited[0]!r}: use the ids of the documents, such as {targets[0]!r}"
+            f"{cited[0]!r}: use the ids of the documents, such as {targets[0]!r}, or like= if "
+            "they cite a corpus that was read before"
         )
     cells = (rows[matched], columns[matched])
     links = sparse.csr_array((np.ones(matched.sum()), cells), shape=(size, len(targets)))

@@ -14,6 +14,7 @@ from citetopics.result import Fit
 _OF_TEXT = ("completion", "completion_without_copy", "log_probability")
 _OF_LINKS = ("link_prediction", "rkl")
 _PAIRED = ("bound", *_OF_TEXT, *_OF_LINKS)
+_Judged = tuple[str, Fit, pd.DataFrame]
 
 
 def compare(
@@ -24,7 +25,7 @@ def compare(
     importance_samples: int = 0,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """A row of `evaluate`'s measures for each fit, and how each differs from the first fit.
+    """A row of `evaluate`'s measures for each fit, and its difference from the first with each.
 
     `<measure>_difference` is in the measure's own units, and `<measure>_difference_error` is its
     standard error over documents. A new latent variable loosens the bound, so judge between
@@ -48,15 +49,19 @@ def compare(
     for table in documents.values():
         if "completion" in table:
             table["completion_without_copy"] = table.completion.where(~table.has_copy)
-    first_fit, first, rows = next(iter(named.values())), next(iter(documents.values())), {}
+    rows = {}
     for name, table in documents.items():
         fit = named[name]
         row = {"method": fit.label, "training_bound": getattr(fit, "elbo", np.nan)}
         row |= summarise(table)
-        unlike = _incomparable(name, fit, table, first_fit, first)
-        for measure in _PAIRED:
-            if measure in table and measure in first and measure not in unlike:
-                row |= _paired(measure, table[measure], first[measure])
+        firsts = {m: next(n for n in named if m in documents[n]) for m in _PAIRED if m in table}
+        unlike = {
+            first: _incomparable((name, fit, table), (first, named[first], documents[first]))
+            for first in dict.fromkeys(firsts.values())
+        }
+        for measure, first in firsts.items():
+            if measure not in unlike[first]:
+                row |= _paired(measure, table[measure], documents[first][measure])
         if impossible := [measure for measure in _PAIRED if row.get(measure) == -np.inf]:
             warn(
                 f"{name!r} gives a held-out word or link no probability, so its {impossible[0]} "
@@ -78,16 +83,15 @@ def _paired(measure: str, values: pd.Series, baseline: pd.Series) -> dict[str, f
         }
 
 
-def _incomparable(
-    name: str, fit: Fit, table: pd.DataFrame, first_fit: Fit, first: pd.DataFrame
-) -> set[str]:
+def _incomparable(judged: _Judged, baseline: _Judged) -> set[str]:
     """Probabilities of different observations, and ranks among different targets."""
+    (name, fit, table), (first_name, first_fit, first) = judged, baseline
     unlike = set() if _events(fit, table) == _events(first_fit, first) else {"bound"}
     if not table.tokens.equals(first.tokens):
-        warn(f"{name!r} knows other words than the first fit, so their text is not compared")
+        warn(f"{name!r} knows other words than {first_name!r}, so their text is not compared")
         unlike |= {"bound", *_OF_TEXT}
     if "rkl" in table and "rkl" in first and set(fit.targets) != set(first_fit.targets):
-        warn(f"{name!r} has other targets than the first fit, so their links are not compared")
+        warn(f"{name!r} has other targets than {first_name!r}, so their links are not compared")
         unlike |= {"bound", *_OF_LINKS}
     return unlike
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from citetopics.cautions import check_held_out, check_new
 from citetopics.corpus import graph
 from citetopics.corpus.corpus import Corpus
 from citetopics.errors import CitetopicsError, share, whole_number
@@ -43,6 +44,8 @@ def evaluate(
         whole_number("importance_samples", importance_samples, 0),
     )
     counts = fit._training.matched_counts(test)
+    check_new(fit._training, test)
+    check_held_out(fit._training, test)
     columns = {
         "has_copy": fit._training.copies(test, counts) >= 0,
         "tokens": counts.sum(1),

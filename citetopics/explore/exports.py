@@ -9,25 +9,29 @@ import pandas as pd
 
 from citetopics.container import replacing
 from citetopics.corpus.formats.files import optional
-from citetopics.errors import CitetopicsError, one_of, whole_number
+from citetopics.errors import CitetopicsError, one_of, warn, whole_number
 from citetopics.explore.graphs import citation_graph, lasso_graph
-from citetopics.result import Fit
+from citetopics.result import Fit, require_fit
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".html", ".gz", ".zip")
+_SOMETIMES_EXPORTED = ("words.*", "influence.*", "topic-citations.graphml", "citations.graphml")
 
 
 def write_table(table: pd.DataFrame, path: str | os.PathLike) -> None:
-    """Write Parquet if the name ends in .parquet, and otherwise CSV, whole or not at all.
+    """Write CSV, or Parquet or TSV if the name ends so, whole or not at all.
 
     A named index becomes a column. In CSV, a list is joined by semicolons, and text that a
     spreadsheet would run as a formula gets a leading apostrophe.
     """
     if not isinstance(table, pd.DataFrame):
         raise CitetopicsError(f"table must be a DataFrame, not a {type(table).__name__}")
+    if (suffix := Path(path).suffix.lower()) in _OTHER_FORMATS:
+        raise CitetopicsError(f"cannot write {path}: end its name in .csv, .tsv or .parquet")
     if any(table.index.names) or not pd.api.types.is_integer_dtype(table.index):
         table = table.reset_index(allow_duplicates=True)
     table = table.rename(columns=str).rename_axis(columns=None)
-    if Path(path).suffix.lower() == ".parquet":
+    if suffix == ".parquet":
         arrow = optional("pyarrow", "parquet", f"writing {path}")
         with replacing(path) as scratch:
             try:
@@ -41,7 +45,8 @@ def write_table(table: pd.DataFrame, path: str | os.PathLike) -> None:
             safe.isetitem(place, table.iloc[:, place].astype(object).map(_as_text))
     with replacing(path) as scratch:
         # With this line ending, a lone carriage return in a cell is quoted too.
-        safe.to_csv(scratch, index=False, lineterminator="\r\n")
+        separator = "\t" if suffix == ".tsv" else ","
+        safe.to_csv(scratch, sep=separator, index=False, lineterminator="\r\n")
 
 
 def _as_text(value: Any) -> Any:
@@ -103,8 +108,7 @@ def export(
         format: of the tables, "csv" or "parquet".
         number: of words, and of influential documents, for each topic.
     """
-    if not isinstance(fit, Fit):
-        raise CitetopicsError(f"export takes a Fit, not a {type(fit).__name__}")
+    require_fit(fit)
     if one_of("format", format, ["csv", "parquet"]) == "parquet":
         optional("pyarrow", "parquet", "writing Parquet")
     whole_number("number", number)
@@ -132,6 +136,9 @@ def export(
     for name, (edges, nodes, directed) in graphs.items():
         written.append(Path(folder, f"{name}.graphml"))
         write_graph(edges, written[-1], nodes, directed=directed)
+    found = (path for pattern in _SOMETIMES_EXPORTED for path in Path(folder).glob(pattern))
+    if older := sorted(path.name for path in found if path not in written):
+        warn(f"{folder} still holds {', '.join(older)}, which this export did not write")
     return written
 
 

@@ -6,7 +6,7 @@ from scipy import special
 from sklearn.linear_model import Lasso
 
 from citetopics.errors import CitetopicsError, one_of, positive_number
-from citetopics.result import Fit
+from citetopics.result import Fit, require_fit
 
 
 def citation_graph(fit: Fit) -> pd.DataFrame:
@@ -17,6 +17,7 @@ def citation_graph(fit: Fit) -> pd.DataFrame:
     probability of a link. For other link models, `probability` is the share of the citing topic's
     citations that land on the cited topic, and `ratio` is that over the same share for all.
     """
+    require_fit(fit)
     if fit.settings["links"] == "pairs":
         probability = fit._table("eta")
         chance = fit.settings["link_density"]
@@ -46,6 +47,7 @@ def lasso_graph(fit: Fit, sparsity: float = 0.2, rule: str = "and") -> pd.DataFr
     Returns:
         topic, neighbour and weight, the mean of the two coefficients, with each edge once.
     """
+    require_fit(fit)
     both = one_of("rule", rule, ["and", "or"]) == "and"
     coefficients = lasso_coefficients(fit, positive_number("sparsity", sparsity))
     selected = coefficients != 0

@@ -10,7 +10,7 @@ from citetopics.datasets import toy
 from citetopics.errors import CitetopicsError
 from citetopics.inference.isolation import isolated
 from citetopics.model import Model
-from citetopics.result import Fit
+from citetopics.result import Fit, require_fit
 
 
 def to_pyldavis(fit: Fit) -> dict[str, Any]:
@@ -18,6 +18,7 @@ def to_pyldavis(fit: Fit) -> dict[str, Any]:
 
     Words that training never saw are left out, since pyLDAvis divides by their frequency.
     """
+    require_fit(fit)
     seen = np.flatnonzero(fit._training.frequencies)
     beta = fit._table("beta")[:, seen]
     return {

@@ -8,7 +8,7 @@ import pandas as pd
 from citetopics.corpus.corpus import Corpus
 from citetopics.errors import CitetopicsError, whole_number
 from citetopics.inference.isolation import isolated
-from citetopics.result import Fit
+from citetopics.result import Fit, require_fit
 
 _CELLS = 2**22
 
@@ -25,8 +25,9 @@ def similar_documents(
         documents: ids of training documents, or a corpus of new ones. By default, all in training.
 
     Returns:
-        id, rank, neighbour (an id), title and distance.
+        The `document`, and its neighbour's `rank`, `id`, `title` and `distance`.
     """
+    require_fit(fit)
     training = fit._training
     roots = fit._by_document(fit._theta.mean_root(), np.sqrt(fit._points))
     if isinstance(documents, Corpus):
@@ -36,14 +37,9 @@ def similar_documents(
             )
         ids, rows = documents.ids, training.copies(documents, training.matched_counts(documents))
     else:
-        chosen = (
-            fit.ids
-            if documents is None
-            else [documents]
-            if isinstance(documents, str)
-            else documents
-        )
-        ids = [str(name) for name in chosen]
+        chosen = fit.ids if documents is None else documents
+        several = isinstance(chosen, Iterable) and not isinstance(chosen, str)
+        ids = [str(name) for name in (chosen if several else [chosen])]
         rows = pd.Index(fit.ids).get_indexer(ids)
         if (rows < 0).any():
             raise CitetopicsError(f"the fit has no document {ids[rows.argmin()]!r}")
@@ -57,9 +53,9 @@ def similar_documents(
     found = nearest[query, rank]
     return pd.DataFrame(
         {
-            "id": [ids[row] for row in query],
+            "document": [ids[row] for row in query],
             "rank": rank + 1,
-            "neighbour": [fit.ids[row] for row in found],
+            "id": [fit.ids[row] for row in found],
             "title": [(fit.titles or fit.ids)[row] for row in found],
             "distance": distances[query, rank],
         }

@@ -10,7 +10,7 @@ from citetopics.errors import CitetopicsError, whole_number
 from citetopics.explore.browser.topic_graph import grid_cells
 from citetopics.explore.graphs import citation_graph, lasso_graph
 from citetopics.explore.plots import COLOURS, axes_or_new
-from citetopics.result import Fit
+from citetopics.result import Fit, require_fit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,14 +19,16 @@ _LETTERS = 14
 
 
 def plot_topics(
-    fit: Fit, topics: Iterable[int] | None = None, words: int = 6, ax: "Axes | None" = None
+    fit: Fit, topics: Iterable[int] | None = None, num_words: int = 6, ax: "Axes | None" = None
 ) -> "Axes":
     """Each topic's share of the corpus's words, by its top words. By default the heaviest 30."""
+    require_fit(fit)
     weights = fit.topic_weights().weight
-    chosen = weights.nlargest(30).index.tolist() if topics is None else list(topics)
+    topics = weights.nlargest(30).index if topics is None else topics
+    chosen = list(topics) if isinstance(topics, Iterable) else []
     if not chosen or not set(chosen) <= set(weights.index):
-        raise CitetopicsError(f"topics must be numbers from 0 to {fit.num_topics - 1}")
-    labels = _labels(fit, whole_number("words", words), ", ")
+        raise CitetopicsError(f"topics must be a list of numbers from 0 to {fit.num_topics - 1}")
+    labels = _labels(fit, whole_number("num_words", num_words), ", ")
     ax = axes_or_new(ax, (9, 1 + 0.26 * len(chosen)))
     ax.barh(range(len(chosen)), 100 * weights[chosen], color=COLOURS[0])
     ax.set_yticks(range(len(chosen)), [f"{labels[k]} · {k}" for k in chosen], parse_math=False)
@@ -48,6 +50,7 @@ def plot_lasso_graph(
     fit: Fit, sparsity: float = 0.2, rule: str = "and", ax: "Axes | None" = None
 ) -> "Axes":
     """`lasso_graph`, with positive weights solid and negative ones dashed."""
+    require_fit(fit)
     headings = [str(k) for k in range(fit.num_topics)]
     return _draw(fit, lasso_graph(fit, sparsity, rule), headings, "-", ax)
 

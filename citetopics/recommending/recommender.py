@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
+from citetopics.cautions import check_new
 from citetopics.corpus import text
 from citetopics.corpus.corpus import Corpus
 from citetopics.errors import CitetopicsError, warn, whole_number
@@ -56,6 +57,10 @@ class Recommender(Ranker):
     @property
     def vocabulary(self) -> list[str] | None:
         return self.topic_model.vocabulary
+
+    @property
+    def titles(self) -> list[str] | None:
+        return self.topic_model.titles
 
     @property
     def metadata(self) -> pd.DataFrame:
@@ -119,11 +124,12 @@ class Recommender(Ranker):
             )
 
     def _titles(self) -> list[str]:
-        titles = self.topic_model.titles or self.ids
+        titles = self.titles or self.ids
         return [titles[row] for row in self._training.targets]
 
     def _as_corpus(self, new: New) -> Corpus:
         if isinstance(new, Corpus):
+            check_new(self._training, new)
             return new
         # Iterating over a table or a dictionary would quietly take its keys for the texts.
         listed = isinstance(new, Iterable) and not isinstance(new, str | dict | pd.DataFrame)

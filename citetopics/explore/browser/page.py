@@ -13,7 +13,7 @@ from citetopics.errors import CitetopicsError, whole_number
 from citetopics.explore.browser.documents import choose, describe_documents
 from citetopics.explore.browser.topic_graph import describe_graph
 from citetopics.explore.browser.topics import describe_topics
-from citetopics.result import Fit
+from citetopics.result import Fit, require_fit
 
 _CURVE_POINTS = 200
 _SCRIPTS = ("elements.js", "charts.js", "pages.js")
@@ -33,8 +33,7 @@ def report(
         max_documents: of a larger corpus, the page has each topic's leading documents, then the
             most cited, then a random sample, and says so.
     """
-    if not isinstance(fit, Fit):
-        raise CitetopicsError(f"a report needs a Fit, not a {type(fit).__name__}")
+    require_fit(fit)
     if unknown := [number for number in names or {} if number not in range(fit.num_topics)]:
         raise CitetopicsError(
             f"names has {unknown[0]!r}, but topics run from 0 to {fit.num_topics - 1}"
