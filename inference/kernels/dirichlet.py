@@ -60,14 +60,15 @@ def visit(
         for k in range(size):
             current[k] = gamma[d, k]
             base[k] = alpha + offsets[d, k] if len(offsets) else alpha
-        bound = np.nan
+        bound, has_links = np.nan, links[2][j + 1] > links[2][j]
         for sweep in range(max(inner.sweeps, 1)):
             for k in range(width):
                 logs[k] = special.digamma(current[k])
                 sums[k] = 0.0
             exponentiate(logs, size, weight)
             accumulate(words[0], row, words[1], weight, word_ratios, sums, sweep == 0)
-            accumulate(links[0], row, links[1], weight, link_ratios, sums, sweep == 0)
+            if has_links:
+                accumulate(links[0], row, links[1], weight, link_ratios, sums, sweep == 0)
             moved = 0.0
             if inner.movement:
                 for k in range(width):

@@ -9,6 +9,7 @@ from citetopics.inference.kernels.simd import (
     load,
     multiply,
     multiply_add,
+    over_totals,
     prefetch,
     splat,
     store,
@@ -53,16 +54,18 @@ def accumulate(
                 multiply_add(load(table, c + k), w, zc),
                 multiply_add(load(table, d + k), w, zd),
             )
-        ratios[n] = ra = real(counts[i]) / total(za)
-        ratios[n + 1] = rb = real(counts[i + np.uintp(1)]) / total(zb)
-        ratios[n + 2] = rc = real(counts[i + np.uintp(2)]) / total(zc)
-        ratios[n + 3] = rd = real(counts[i + np.uintp(3)]) / total(zd)
+        ca, cb = real(counts[i]), real(counts[i + np.uintp(1)])
+        cc, cd = real(counts[i + np.uintp(2)]), real(counts[i + np.uintp(3)])
+        ra, rb, rc, rd = over_totals((ca, cb, cc, cd), (za, zb, zc, zd))
+        j = np.uintp(n)
+        ratios[j], ratios[j + np.uintp(1)] = ra, rb
+        ratios[j + np.uintp(2)], ratios[j + np.uintp(3)] = rc, rd
         for k in range(0, width, lanes(table)):
-            added = multiply(splat(table, ra), load(table, a + k))
+            added = multiply_add(splat(table, ra), load(table, a + k), load(sums, k))
             added = multiply_add(splat(table, rb), load(table, b + k), added)
             added = multiply_add(splat(table, rc), load(table, c + k), added)
             added = multiply_add(splat(table, rd), load(table, d + k), added)
-            store(sums, k, multiply_add(added, splat(table, 1.0), load(sums, k)))
+            store(sums, k, added)
     for n in range(size - size % 4, size):
         a, za = indices[first + n] * width, splat(table, 0.0)
         for k in range(0, width, lanes(table)):

@@ -122,6 +122,32 @@ def total(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def over_totals(_: Any, numerators: Any, vectors: Any) -> Any:
+    """Four numbers, each over the total of its vector, in fewer steps than four `total`s
+    and four divisions."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def add_neighbours(left: Any, right: Any, size: int) -> Any:
+            kind = ir.VectorType(cgutils.int32_t, size)
+            even, odd = (kind(list(range(start, 2 * size, 2))) for start in (0, 1))
+            return builder.fadd(*(builder.shuffle_vector(left, right, m) for m in (even, odd)))
+
+        a, b, c, d = cgutils.unpack_tuple(builder, arguments[1])
+        size = vectors.dtype.lanes
+        sums = add_neighbours(add_neighbours(a, b, size), add_neighbours(c, d, size), size)
+        while (size := size // 2) >= 4:
+            sums = add_neighbours(sums, sums, size)
+        above = ir.Constant(sums.type, ir.Undefined)
+        for lane, value in enumerate(cgutils.unpack_tuple(builder, arguments[0])):
+            above = builder.insert_element(above, value, cgutils.int32_t(lane))
+        quotients = builder.fdiv(above, sums)
+        each = [builder.extract_element(quotients, cgutils.int32_t(lane)) for lane in range(4)]
+        return context.make_tuple(builder, numerators, each)
+
+    return numerators(numerators, vectors), build
+
+
+@intrinsic
 def reinterpret(_: Any, value: Any) -> Any:
     """A float64's bits as an int64, or back."""
     result = types.int64 if value == types.float64 else types.float64
