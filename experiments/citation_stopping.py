@@ -65,7 +65,7 @@ def plot(cells: pd.DataFrame, path: Path) -> None:
     ):
         curve = pd.Series(trace, range(1, len(trace) + 1)) / 1000
         ax.plot(curve, color="grey", linestyle=dashes)
-        ax.annotate(f"K = {topics}", (1, curve[1]), (0, 3), textcoords="offset points", size=8)
+        ax.annotate(f"K = {topics}", (3, curve[3]), (0, 3), textcoords="offset points", size=8)
         stop = min(first.iterations["rule", topics], len(curve))
         ax.plot(stop, curve[stop], "x", color=RED, label="The first gain below 1e-4")
     ax.set(xscale="log", xlabel="iteration", ylabel="thousands of nats")
