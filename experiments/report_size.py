@@ -19,6 +19,8 @@ def large_report(documents: int, topics: int) -> dict:
     corpus = ct.Corpus(
         plain.counts,
         links=plain.links,
+        ids=plain.ids,
+        targets=plain.targets,
         vocabulary=words,
         titles=map(" ".join, generator.choice(words, (documents, 12))),
         metadata={"year": generator.integers(1990, 2020, documents)},
@@ -44,7 +46,7 @@ def _in_browser(path: Path) -> dict:
         )
         for name, place, shown in (
             ("open", "", ".graph"),
-            ("show_a_document", "#/document/7", "text=Similar documents"),
+            ("show_a_document", "#/document/d7", "text=Similar documents"),
             ("search", "#/search/term12", "text=Search: term12"),
         ):
             started = time.perf_counter()
