@@ -69,7 +69,7 @@ def test_an_id_that_is_used_again(corpus, fit, recommender):
 
 def test_compare_takes_each_measure_from_the_first_fit_that_has_it(corpus):
     train, test = corpus.split(0)
-    fits = [ct.fit(model(3), train) for model in (ct.LDA, ct.LinkLDA, ct.LinkPLSALDA)]
+    fits = [ct.fit(model, train) for model in (ct.LDA(1), ct.LinkLDA(2), ct.LinkPLSALDA(3))]
     table = ct.compare(fits, test)
     np.testing.assert_allclose(table.rkl_difference, table.rkl - table.rkl["link-lda"])
     np.testing.assert_allclose(table.completion_difference, table.completion - table.completion.lda)
