@@ -9,8 +9,8 @@ from citetopics.errors import warn
 from citetopics.training import Training, summarise
 
 
-def check_new(training: Training, new: Corpus) -> None:
-    counts = training.matched_counts(new)
+def check_new(training: Training, new: Corpus, counts: sparse.csr_array) -> None:
+    """`counts` are the new ones in the training vocabulary."""
     if _read_differently(new, training.corpus):
         warn(
             "the new text was read with settings of its own, which may have left out words that "
@@ -19,6 +19,8 @@ def check_new(training: Training, new: Corpus) -> None:
         return  # That would change the words of true copies too.
     rows = training.copies(new, counts)
     has_text = (rows >= 0) & (training.lengths[rows] > 0)
+    if not has_text.any():
+        return
     differs = np.flatnonzero(has_text & (training.fingerprints[rows] != summarise(counts)[1]))
     if len(differs):
         warn(
@@ -28,9 +30,8 @@ def check_new(training: Training, new: Corpus) -> None:
         )
 
 
-def check_held_out(training: Training, test: Corpus) -> None:
+def check_held_out(training: Training, test: Corpus, copies: np.ndarray) -> None:
     """A document may be in training as well, but not with the links that are to be predicted."""
-    copies = training.copies(test, training.matched_counts(test))
     if test.links is None or training.corpus.links is None or (copies < 0).all():
         return
     numbers, size = training._original_numbers, len(training.corpus)

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from citetopics import storage
 from citetopics.cautions import check_new
+from citetopics.corpus import graph
 from citetopics.corpus.corpus import Corpus
 from citetopics.data import Data
 from citetopics.display import notebook_html
@@ -273,10 +274,9 @@ class Fit:
         context = model._uses_context and not model._cited_text
         layout = training.new_layout(new, text_only=text_only, context=context)
         if warns:
-            check_new(training, new)
-            lost = (np.diff(layout.counts.indptr)[: len(new)] == 0) & (
-                np.diff(new.counts.indptr) > 0
-            )
+            counts = graph.row_range(layout.counts, 0, len(new))
+            check_new(training, new, counts)
+            lost = (np.diff(counts.indptr) == 0) & (np.diff(new.counts.indptr) > 0)
             if lost.any():
                 warn(f"{lost.sum():,} documents have no word that the fit knows, and get the prior")
         data = Data(layout, self.num_topics, self.settings["alpha"], self.settings["seed"])

@@ -25,8 +25,9 @@ def compare(
     importance_samples: int = 0,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """A row of `evaluate`'s measures for each fit, and its difference from the first with each.
+    """A row of `evaluate`'s measures for each fit, and how they differ.
 
+    Each measure's difference is from the first fit that has the measure.
     `<measure>_difference` is in the measure's own units, and `<measure>_difference_error` is its
     standard error over documents. A new latent variable loosens the bound, so judge between
     models by likelihoods: `link_prediction`, and `completion_without_copy`, which leaves out the

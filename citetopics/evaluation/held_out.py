@@ -44,10 +44,11 @@ def evaluate(
         whole_number("importance_samples", importance_samples, 0),
     )
     counts = fit._training.matched_counts(test)
-    check_new(fit._training, test)
-    check_held_out(fit._training, test)
+    copies = fit._training.copies(test, counts)
+    check_new(fit._training, test, counts)
+    check_held_out(fit._training, test, copies)
     columns = {
-        "has_copy": fit._training.copies(test, counts) >= 0,
+        "has_copy": copies >= 0,
         "tokens": counts.sum(1),
         "unknown_tokens": test.counts.sum(1) - counts.sum(1),
     }

@@ -50,9 +50,8 @@ def plot_lasso_graph(
     fit: Fit, sparsity: float = 0.2, rule: str = "and", ax: "Axes | None" = None
 ) -> "Axes":
     """`lasso_graph`, with positive weights solid and negative ones dashed."""
-    require_fit(fit)
-    headings = [str(k) for k in range(fit.num_topics)]
-    return _draw(fit, lasso_graph(fit, sparsity, rule), headings, "-", ax)
+    edges = lasso_graph(fit, sparsity, rule)
+    return _draw(fit, edges, [str(k) for k in range(fit.num_topics)], "-", ax)
 
 
 def _labels(fit: Fit, number: int, separator: str) -> pd.Series:

@@ -129,7 +129,7 @@ class Recommender(Ranker):
 
     def _as_corpus(self, new: New) -> Corpus:
         if isinstance(new, Corpus):
-            check_new(self._training, new)
+            check_new(self._training, new, self._training.matched_counts(new))
             return new
         # Iterating over a table or a dictionary would quietly take its keys for the texts.
         listed = isinstance(new, Iterable) and not isinstance(new, str | dict | pd.DataFrame)
