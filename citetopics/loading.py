@@ -9,6 +9,7 @@ from citetopics.fitting.result import Fit
 from citetopics.recommending import storage as recommender_storage
 from citetopics.recommending.recommender import Recommender
 from citetopics.utils import container
+from citetopics.utils.replacing import kind_of
 
 if TYPE_CHECKING:
     from citetopics.fitting.model import Model
@@ -20,7 +21,7 @@ def load(path: str | os.PathLike, model: "Model | None" = None) -> Fit | Recomme
     A model of your own must be passed in again to handle new documents. Without it, everything
     that was stored still opens.
     """
-    if container.kind_of(path) == recommender_storage.KIND:
+    if kind_of(path) == recommender_storage.KIND:
         if model is not None:
             raise CitetopicsError(f"{path} is a recommender, which takes no model")
         return Recommender(*recommender_storage.read(path))

@@ -117,7 +117,7 @@ def test_a_file_that_windows_will_not_replace_stays_whole(held, windows, tmp_pat
         if held == "read-only":
             file.close(), path.chmod(stat.S_IRUSR)
         with pytest.raises(ct.CitetopicsError, match=r"cannot write .*Access is denied"):
-            fit.save(path)
+            fit.save(path, force=True)
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"older"]
 
 

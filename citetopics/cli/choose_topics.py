@@ -34,13 +34,13 @@ def run(args: Namespace) -> None:
         return model_choice.build([args.model], Namespace(**vars(args) | {"topics": size}))[0]
 
     read = corpora.inputs(args) + model_choice.inputs([args.model])
-    outputs.check_folder(args.out, [TABLE, PLOT], read)
+    outputs.check_folder(args.out, [TABLE, PLOT], args.force, read)
     options = given(args, *methods.SHARED, *methods.CHOICE, "test_share", "ranked_documents")
     if args.topics is not None:
         options["num_topics"] = args.topics
     table = ct.choose_topics(model, corpora.read(args), **options)
-    outputs.save_table(table.reset_index(), args.out / TABLE)
-    with outputs.saved_figure(args.out / PLOT, (11, 3.5)) as figure:
+    outputs.save_table(table.reset_index(), args.out / TABLE, args.force)
+    with outputs.saved_figure(args.out / PLOT, (11, 3.5), args.force) as figure:
         ct.explore.plot_topic_choice(table, list(figure.subplots(1, 3)))
     shown = table.assign(converged=table.converged.map({True: "yes", False: "no"}))
     say_table(shown.set_axis([f"{size} topics" for size in table.index]))

@@ -45,15 +45,19 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     plan = _plan(args)
     files = [TABLE, outputs.PLOT, *(trial.file for trials in plan for trial in trials)]
-    outputs.check_folder(args.out, files, corpora.inputs(args))
+    outputs.check_folder(
+        args.out, files, args.force, corpora.inputs(args) + model_choice.inputs(args.model)
+    )
     train, test = corpora.split(corpora.read(args), args)
     note("trying one iteration of each method")
     plan = [_rehearsed(trials, train, may_skip=args.method is None) for trials in plan]
-    groups = [{trial.name: _fit(trial, train, args.out) for trial in trials} for trials in plan]
+    groups = [{trial.name: _fit(trial, train, args) for trial in trials} for trials in plan]
     note("judging the fits on the test documents")
     table = _table(groups, test)
-    outputs.save_table(table.reset_index(names="name"), args.out / TABLE)
-    outputs.save_convergence([list(fits.values()) for fits in groups], args.out / outputs.PLOT)
+    outputs.save_table(table.reset_index(names="name"), args.out / TABLE, args.force)
+    outputs.save_convergence(
+        [list(fits.values()) for fits in groups], args.out / outputs.PLOT, args.force
+    )
     shown = table[[column for column in _SHOWN if column in table]]
     shown = shown.assign(gap=shown.gap.map("{:.2%}".format))
     say_table(shown.set_axis([heading(fit) for fits in groups for fit in fits.values()]))
@@ -103,10 +107,10 @@ def _rehearsed(trials: list[_Trial], train: "ct.Corpus", may_skip: bool) -> list
     return kept
 
 
-def _fit(trial: _Trial, train: "ct.Corpus", folder: Path) -> "ct.Fit":
+def _fit(trial: _Trial, train: "ct.Corpus", args: Namespace) -> "ct.Fit":
     fit = ct.fit(trial.model, train, **trial.options)
     note(outcome(fit))
-    outputs.save_fit(fit, folder / trial.file)
+    outputs.save_fit(fit, args.out / trial.file, args.force)
     return fit
 
 

@@ -30,7 +30,7 @@ def run(args: Namespace) -> None:
     import pandas as pd
 
     files = {method: method + outputs.FIT_SUFFIX for method in ("cavi", "svi")}
-    outputs.check_folder(args.out, [*files.values(), outputs.PLOT, REPORT])
+    outputs.check_folder(args.out, [*files.values(), outputs.PLOT, REPORT], args.force)
     note("reading the docstrings of NumPy, SciPy and pandas, linked by their See Also entries")
     train, test = ct.datasets.api_docs().prune().split(seed=0)
     note(f"training on {size(train)}", "loading the kernels, which the first run compiles")
@@ -40,9 +40,9 @@ def run(args: Namespace) -> None:
         note(f"fitting by {method}")
         fits.append(ct.fit(model, train, method))
         note(outcome(fits[-1]))
-        outputs.save_fit(fits[-1], args.out / file)
-    outputs.save_convergence([fits], args.out / outputs.PLOT)
-    ct.explore.report(fits[0], args.out / REPORT)
+        outputs.save_fit(fits[-1], args.out / file, args.force)
+    outputs.save_convergence([fits], args.out / outputs.PLOT, args.force)
+    ct.explore.report(fits[0], args.out / REPORT, force=args.force)
     note(f"wrote {args.out / REPORT}")
     held_out = ct.compare({fit.label: fit for fit in fits}, test)
     columns = {

@@ -11,6 +11,7 @@ import citetopics as ct
 from citetopics.cli import outputs
 from citetopics.cli.flags import add_names, given, names
 from citetopics.cli.terminal import say
+from citetopics.utils.replacing import TABLE
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,17 +34,18 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from citetopics.explore.effect_plots import effect_axes
 
-    for path in given(args, "out", "plot").values():
-        outputs.check_file(path, [args.fit, args.names])
-    if args.out is not None and args.out == args.plot:
+    for path, kind in ((args.out, TABLE), (args.plot, "plot")):
+        if path is not None:
+            outputs.check_file(path, kind, args.force, [args.fit, args.names])
+    if args.out and args.plot and outputs.is_same_file(args.out, args.plot):
         raise ct.CitetopicsError("--out and --plot name the same file")
     fit = ct.load(args.fit)
     fit = fit if isinstance(fit, ct.Fit) else fit.topic_model
     table = ct.explore.effects(fit, args.column, names=names(args), **given(args, "kind"))
     if args.out is not None:
-        outputs.save_table(table, args.out)
+        outputs.save_table(table, args.out, args.force)
     if args.plot is not None:
-        with outputs.saved_figure(args.plot, (1, 1)) as figure:
+        with outputs.saved_figure(args.plot, (1, 1), args.force) as figure:
             ct.explore.plot_effects(table, axes=effect_axes(figure, table))
     _say_extremes(table)
 

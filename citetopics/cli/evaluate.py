@@ -11,6 +11,7 @@ import citetopics as ct
 from citetopics.cli import corpora, model_choice, outputs
 from citetopics.cli.flags import given
 from citetopics.cli.terminal import heading, say, say_table
+from citetopics.utils.replacing import TABLE
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -42,7 +43,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     if args.out is not None:
         read = [args.fit, *corpora.inputs(args), *model_choice.inputs([args.model or ""])]
-        outputs.check_file(args.out, read)
+        outputs.check_file(args.out, TABLE, args.force, read)
     elif args.by_document:
         raise ct.CitetopicsError("--by-document needs --out")
     fit = model_choice.load(args.fit, args.model)
@@ -57,7 +58,7 @@ def run(args: Namespace) -> None:
         rows = table.reset_index(names="id" if args.by_document else "group")
         rows.insert(1, "model", fit.settings["model"])
         rows.insert(2, "method", fit.label)
-        outputs.save_table(rows, args.out)
+        outputs.save_table(rows, args.out, args.force)
     say(heading(fit) if isinstance(fit, ct.Fit) else repr(fit))
     if not args.by_document:
         say_table(table.T)

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any
 
 import citetopics as ct
 from citetopics.cli import model_choice, outputs
@@ -27,11 +28,12 @@ def run(args: Namespace) -> None:
         raise ct.CitetopicsError(
             f"{args.fit} is a recommender: write its suggestions with recommend --new FILE --out"
         )
-    outputs.check_folder(args.out, [])
-    written = ct.explore.export(
-        fit, args.out, names=names(args), **given(args, "format", "number", "by")
-    )
-    for network in ("citation", "co-citation") if args.vosviewer else ():
-        written.append(args.out / f"vosviewer-{network}.json")
-        ct.explore.write_vosviewer(fit, written[-1], network, names=names(args))
+    networks = ("citation", "co-citation") if args.vosviewer else ()
+    files = {network: f"vosviewer-{network}.json" for network in networks}
+    outputs.check_folder(args.out, files.values(), args.force)
+    options: dict[str, Any] = {"names": names(args), "force": args.force}
+    written = ct.explore.export(fit, args.out, **options, **given(args, "format", "number", "by"))
+    for network, file in files.items():
+        written.append(args.out / file)
+        ct.explore.write_vosviewer(fit, written[-1], network, **options)
     note(*(f"wrote {path}" for path in written))

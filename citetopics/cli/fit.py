@@ -12,9 +12,16 @@ from citetopics.cli.flags import add_word_order, given
 from citetopics.cli.terminal import note, outcome, say, say_topics
 
 
+class _Unchosen(str):
+    """Tells the default name from the same name typed by the user, who then means to replace it."""
+
+
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--out", type=Path, default=outputs.FIT, metavar="FIT", help=f"default: {outputs.FIT}"
+        "--out",
+        default=_Unchosen(outputs.FIT),
+        metavar="FIT",
+        help="default: %(default)s, and an earlier fit there is kept under a numbered name",
     )
     add_word_order(parser)
     model_choice.add_arguments(parser)
@@ -23,14 +30,18 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    outputs.check_file(args.out, corpora.inputs(args) + model_choice.inputs([args.model]))
+    path = Path(args.out)
+    read = [*corpora.inputs(args), *model_choice.inputs([args.model]), args.checkpoint]
+    outputs.check_file(path, "fit", args.force, read)
     (model,) = model_choice.build([args.model], args)
     corpus = corpora.read(args)
     if args.split is not None:
         corpus, _ = corpora.split(corpus, args)
     options = given(args, *methods.SHARED, *methods.CHOICE, "backend", "starts", "checkpoint")
     fit = ct.fit(model, corpus, **options)
-    outputs.save_fit(fit, args.out)
+    if isinstance(args.out, _Unchosen):
+        outputs.set_aside(path)
+    outputs.save_fit(fit, path, args.force)
     note(*fit.notes)
     say_topics(fit, **given(args, "by"))
     say(outcome(fit))

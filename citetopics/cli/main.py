@@ -79,6 +79,9 @@ def _parser() -> argparse.ArgumentParser:
         command = commands.add_parser(name, help=summary, description=module.__doc__)
         module.add_arguments(command)
         command.add_argument(
+            "--force", action="store_true", help="replace an input, or a file of another kind"
+        )
+        command.add_argument(
             "--threads", type=int, metavar="N", help="default: as many as torch uses"
         )
     return parser

@@ -13,9 +13,12 @@ from citetopics.cli import corpora, outputs
 from citetopics.cli.flags import given, spelled
 from citetopics.cli.terminal import note, say, say_table
 from citetopics.errors import whole_number
+from citetopics.utils.replacing import TABLE, kind_of
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_SAVED = ("recommender", "fit", "checkpoint")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -43,11 +46,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from citetopics.recommending.dates import as_date
-    from citetopics.utils.container import kind_of
 
     asked = args.text is not None or args.new is not None
     # By its name too, so that a damaged file is not taken for a bad CSV file.
-    saved = kind_of(args.corpus) is not None or args.corpus.endswith(outputs.FIT_SUFFIX)
+    saved = kind_of(args.corpus) in _SAVED or args.corpus.endswith(outputs.FIT_SUFFIX)
     if not asked and (saved or given(args, "number", "date") or args.ignore_dates):
         raise ct.CitetopicsError("say what to find citations for, with --text or --new")
     if not asked and args.out is None:
@@ -57,7 +59,8 @@ def run(args: Namespace) -> None:
     if args.date is not None:
         as_date(args.date)
     if args.out is not None:
-        outputs.check_file(args.out, [*corpora.inputs(args), args.new])
+        kind = TABLE if asked else "recommender"
+        outputs.check_file(args.out, kind, args.force, [*corpora.inputs(args), args.new])
     if saved:
         recommender = _load(args)
         new = _new(args, recommender)
@@ -68,7 +71,7 @@ def run(args: Namespace) -> None:
         new = _new(args, corpus)  # Before the fit, so that a bad file does not waste it.
         recommender = ct.fit_recommender(corpus, **given(args, "seed", "objective"))
     if not asked:
-        recommender.save(args.out)
+        recommender.save(args.out, force=args.force)
         note(f"wrote {args.out}")
         say(repr(recommender))
         say_table(recommender.weights.to_frame())
@@ -78,7 +81,7 @@ def run(args: Namespace) -> None:
     )
     table = table.map(lambda cell: "; ".join(map(str, cell)) if isinstance(cell, list) else cell)
     if args.out is not None:
-        outputs.save_table(table, args.out)
+        outputs.save_table(table, args.out, args.force)
     _say_suggestions(table)
 
 

@@ -22,8 +22,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    outputs.check_file(args.out, [args.fit, args.names, *model_choice.inputs([args.model or ""])])
+    read = [args.fit, args.names, *model_choice.inputs([args.model or ""])]
+    outputs.check_file(args.out, "topic browser", args.force, read)
     fit = model_choice.load(args.fit, args.model)
     shown = fit if isinstance(fit, ct.Fit) else fit.topic_model
-    ct.explore.report(shown, args.out, names=names(args), **given(args, "max_documents"))
+    ct.explore.report(shown, args.out, names=names(args), **given(args, "max_documents", "force"))
     note(f"wrote {args.out}")

@@ -14,18 +14,21 @@ from citetopics.explore.correlations import lasso_graph
 from citetopics.fitting.result import Fit, require_fit
 from citetopics.fitting.topic_words import Names
 from citetopics.readers.formats.files import optional
-from citetopics.utils.container import replacing
+from citetopics.utils.replacing import TABLE, check_replaceable, columns_of, replacing
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".html", ".gz", ".zip")
 _SOMETIMES_EXPORTED = ("words.*", "influence.*", "topic-citations.graphml", "citations.graphml")
 
 
-def write_table(table: pd.DataFrame, path: str | os.PathLike) -> None:
+def write_table(table: pd.DataFrame, path: str | os.PathLike, *, force: bool = False) -> None:
     """Write CSV, or Parquet or TSV if the name ends so, whole or not at all.
 
     A named index becomes a column. In CSV, a list is joined by semicolons, and text that a
     spreadsheet would run as a formula gets a leading apostrophe.
+
+    It replaces a table with the same columns, or one that a command wrote. Any other file may be
+    someone's data, and takes `force`.
     """
     if not isinstance(table, pd.DataFrame):
         raise CitetopicsError(f"table must be a DataFrame, not a {type(table).__name__}")
@@ -34,9 +37,10 @@ def write_table(table: pd.DataFrame, path: str | os.PathLike) -> None:
     if any(table.index.names) or not pd.api.types.is_integer_dtype(table.index):
         table = table.reset_index(allow_duplicates=True)
     table = table.rename(columns=str).rename_axis(columns=None)
+    force = force or (any(table.columns) and columns_of(path) == list(table.columns))
     if suffix == ".parquet":
         arrow = optional("pyarrow", "parquet", f"writing {path}")
-        with replacing(path) as scratch:
+        with replacing(path, TABLE, force) as scratch:
             try:
                 table.to_parquet(scratch, index=False)
             except (arrow.ArrowException, ValueError) as error:
@@ -46,7 +50,7 @@ def write_table(table: pd.DataFrame, path: str | os.PathLike) -> None:
     for place, kind in enumerate(table.dtypes):
         if not pd.api.types.is_numeric_dtype(kind):
             safe.isetitem(place, table.iloc[:, place].astype(object).map(_as_text))
-    with replacing(path) as scratch:
+    with replacing(path, TABLE, force) as scratch:
         # With this line ending, a lone carriage return in a cell is quoted too.
         separator = "\t" if suffix == ".tsv" else ","
         safe.to_csv(scratch, sep=separator, index=False, lineterminator="\r\n")
@@ -65,12 +69,14 @@ def write_graph(
     nodes: pd.DataFrame | None = None,
     *,
     directed: bool = True,
+    force: bool = False,
 ) -> None:
     """Write GraphML.
 
     Args:
         edges: the two ends in the first two columns, and attributes in the rest.
         nodes: attributes, indexed by node. It also brings in the nodes that have no edge.
+        force: replace the file even if it is not GraphML.
     """
     import networkx
 
@@ -85,7 +91,7 @@ def write_graph(
         if graph.has_edge(*ends):
             raise CitetopicsError(f"edges joins {start!r} and {end!r} twice: give each edge once")
         graph.add_edges_from([(*ends, _attributes(edges.columns[2:], values))])
-    with replacing(path) as scratch:
+    with replacing(path, "graph", force) as scratch:
         networkx.write_graphml(graph, scratch)
 
 
@@ -110,6 +116,7 @@ def export(
     number: int = 20,
     by: str = "distinctive",
     names: Names = None,
+    force: bool = False,
 ) -> list[Path]:
     """Write whichever tables and graphs the fit has into a folder, and return their paths.
 
@@ -118,6 +125,7 @@ def export(
         number: of words, and of most cited documents, for each topic.
         by: the order of the words, as in `Fit.top_words`.
         names: what to call topics, by number. The others go by their distinctive words.
+        force: replace files of these names even if no export wrote them.
     """
     require_fit(fit)
     if one_of("format", format, ["csv", "parquet"]) == "parquet":
@@ -141,13 +149,15 @@ def export(
         graphs["citations"] = *_documents(fit, shares.dropna(), topics.label), True
     with attempting(f"make the folder {folder}"):
         Path(folder).mkdir(parents=True, exist_ok=True)
-    written = []
-    for name, table in tables.items():
-        written.append(Path(folder, f"{name}.{format}"))
-        write_table(table, written[-1])
-    for name, (edges, nodes, directed) in graphs.items():
-        written.append(Path(folder, f"{name}.graphml"))
-        write_graph(edges, written[-1], nodes, directed=directed)
+    table_paths = [Path(folder, f"{name}.{format}") for name in tables]
+    graph_paths = [Path(folder, f"{name}.graphml") for name in graphs]
+    written = table_paths + graph_paths
+    for path in written:  # A refusal halfway would leave the files of two fits side by side.
+        check_replaceable(path, TABLE if path in table_paths else "graph", force)
+    for path, table in zip(table_paths, tables.values(), strict=True):
+        write_table(table, path, force=force)
+    for path, (edges, nodes, directed) in zip(graph_paths, graphs.values(), strict=True):
+        write_graph(edges, path, nodes, directed=directed, force=force)
     found = (path for pattern in _SOMETIMES_EXPORTED for path in Path(folder).glob(pattern))
     if older := sorted(path.name for path in found if path not in written):
         warn(f"{folder} still holds {', '.join(older)}, which this export did not write")

@@ -16,8 +16,8 @@ from citetopics.errors import CitetopicsError, one_of, warn, whole_number
 from citetopics.fitting.result import Fit, require_fit
 from citetopics.fitting.topic_words import Names
 from citetopics.readers.references.works import bare_doi, works_of
-from citetopics.utils.container import replacing
 from citetopics.utils.display import truncated
+from citetopics.utils.replacing import replacing
 
 #: Co-citations grow with the square of the works, so that network has far fewer by default.
 _MAX_DOCUMENTS = {"citation": 100_000, "co-citation": 1000}
@@ -31,6 +31,7 @@ def write_vosviewer(
     *,
     max_documents: int | None = None,
     names: Names = None,
+    force: bool = False,
 ) -> None:
     """Write a network for VOSviewer, in which a document's cluster is its largest topic plus 1.
 
@@ -42,6 +43,7 @@ def write_vosviewer(
         max_documents: keep so many of the most cited; by default 100,000, or 1,000 for
             co-citation.
         names: what to call topics, by number. The others go by their distinctive words.
+        force: replace the file even if it is not such a network.
     """
     require_fit(fit)
     one_of("network", network, _MAX_DOCUMENTS)
@@ -73,8 +75,8 @@ def write_vosviewer(
             for cluster in sorted({item["cluster"] for item in items})
         ],
     }
-    with replacing(path) as scratch, scratch.open("w", encoding="ascii") as file:
-        file.write(json.dumps({"network": content}, allow_nan=False))
+    with replacing(path, "VOSviewer network", force) as scratch:
+        scratch.write_text(json.dumps({"network": content}, allow_nan=False), "ascii")
 
 
 def _between_works(fit: Fit) -> tuple[np.ndarray, sparse.csr_array]:

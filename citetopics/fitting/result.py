@@ -216,9 +216,10 @@ class Fit:
         with isolated():
             return predicted(self.posterior_of(new, warns=True), name, new.ids)
 
-    def save(self, path: str | os.PathLike) -> None:
-        """Write one file that `load` opens. A failure leaves any older file there whole."""
-        container.write(path, storage.KIND, storage.VERSION, *storage.pack_fit(vars(self)))
+    def save(self, path: str | os.PathLike, *, force: bool = False) -> None:
+        """Write one file that `load` opens. It replaces an older fit, and with `force` any other
+        file. A failure leaves that file whole."""
+        container.write(path, storage.KIND, storage.VERSION, *storage.pack_fit(vars(self)), force)
 
     # What follows is for the library's other modules, and is not in docs/reference.md.
 

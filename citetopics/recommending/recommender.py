@@ -98,9 +98,10 @@ class Recommender(Ranker):
                     rows.append((corpus.ids[row], rank, *found, *why))
         return pd.DataFrame(rows, columns=_COLUMNS)
 
-    def save(self, path: str | os.PathLike) -> None:
-        """Write one file that `load` opens. It holds the training documents' word counts."""
-        storage.write(path, (self.weights, self.settings, self._fits, self._index))
+    def save(self, path: str | os.PathLike, *, force: bool = False) -> None:
+        """Write one file that `load` opens. It holds the training documents' word counts. It
+        replaces an older recommender, and with `force` any other file."""
+        storage.write(path, (self.weights, self.settings, self._fits, self._index), force)
 
     def score_blocks(self, new: Corpus) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         scored = self._scored(new, known_dates(new.metadata), by_text=False)

@@ -18,7 +18,7 @@ Parts = tuple[pd.Series, dict[str, Any], list[Fit], Index]
 _SHARED = ("links/", "roles/", "training/")
 
 
-def write(path: str | os.PathLike, parts: Parts) -> None:
+def write(path: str | os.PathLike, parts: Parts, force: bool) -> None:
     weights, settings, fits, index = parts
     record: dict[str, Any] = {"weights": weights.to_dict(), "settings": settings, "fits": []}
     arrays = outline.pack_matrix("counts", index.counts) | {"axes": index.axes}
@@ -28,7 +28,7 @@ def write(path: str | os.PathLike, parts: Parts) -> None:
         record["fits"].append(own)
         for name, table in tables.items():
             arrays[name if name.startswith(_SHARED) else f"fits/{number}/{name}"] = table
-    container.write(path, KIND, VERSION, record, arrays)
+    container.write(path, KIND, VERSION, record, arrays, force)
 
 
 def read(path: str | os.PathLike) -> Parts:

@@ -2,12 +2,9 @@
 
 import json
 import os
-import stat
-import uuid
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,43 +12,28 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from citetopics.errors import CitetopicsError, attempting
+from citetopics.utils.replacing import replacing
 
 _RECORD = "record.json"
 
 
-@contextmanager
-def replacing(path: str | os.PathLike) -> Iterator[Path]:
-    """Yield a scratch path beside `path`, and move it there only once it is whole on disk."""
-    target = Path(path).resolve()
-    if target.exists() and not target.is_file():
-        raise CitetopicsError(f"cannot write {path}: it is not an ordinary file")
-    scratch = target.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        scratch.touch()
-        mode = (target if target.is_file() else scratch).stat().st_mode
-        yield scratch
-        with scratch.open("r+b") as written:  # Windows flushes only a handle that can write.
-            os.fsync(written.fileno())
-        scratch.chmod(mode)
-        scratch.replace(target)
-    except (OSError, SafetensorError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise CitetopicsError(f"cannot write {path}: {cause}") from error
-    finally:
-        if scratch.exists():
-            scratch.chmod(stat.S_IRUSR | stat.S_IWUSR)  # Windows deletes no read-only file.
-            scratch.unlink()
-
-
 def write(
-    path: str | os.PathLike, kind: str, version: int, record: Any, arrays: Mapping[str, np.ndarray]
+    path: str | os.PathLike,
+    kind: str,
+    version: int,
+    record: Any,
+    arrays: Mapping[str, np.ndarray],
+    force: bool = False,
 ) -> None:
     # The record is an array because safetensors limits its header to 100 MB.
     contents = {_RECORD: np.frombuffer(json.dumps(record).encode(), dtype=np.uint8)}
     contents |= {name: np.require(array, requirements="C") for name, array in arrays.items()}
     header = {"format": f"citetopics {kind}", "version": str(version)}
-    with replacing(path) as scratch:
-        save_file(contents, scratch, header | {"crc32": _checksum(header, contents)})
+    with replacing(path, kind, force) as scratch:
+        try:
+            save_file(contents, scratch, header | {"crc32": _checksum(header, contents)})
+        except SafetensorError as error:
+            raise OSError(error) from error
 
 
 def _checksum(header: Mapping[str, str], arrays: Mapping[str, np.ndarray]) -> str:
@@ -61,18 +43,6 @@ def _checksum(header: Mapping[str, str], arrays: Mapping[str, np.ndarray]) -> st
         total = zlib.crc32(f"{name} {array.dtype.name} {list(array.shape)}".encode(), total)
         total = zlib.crc32(array.reshape(-1).view(np.uint8).data, total)
     return f"{total:08x}"
-
-
-def kind_of(path: str | os.PathLike) -> str | None:
-    """What `write` was told that the file holds; None for any other file, or none."""
-    if not os.path.isfile(path):
-        return None
-    try:
-        with safe_open(path, "numpy") as file:
-            maker, _, kind = (file.metadata() or {}).get("format", "").partition(" ")
-    except (OSError, SafetensorError):
-        return None
-    return kind if maker == "citetopics" else None
 
 
 def read(path: str | os.PathLike, kind: str, newest: int) -> tuple[Any, dict[str, np.ndarray]]:

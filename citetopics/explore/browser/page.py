@@ -14,7 +14,7 @@ from citetopics.explore.browser.topics import describe_topics
 from citetopics.explore.browser.trend import describe_trend
 from citetopics.fitting.result import Fit, require_fit
 from citetopics.fitting.topic_words import Names
-from citetopics.utils.container import replacing
+from citetopics.utils.replacing import replacing
 
 _CURVE_POINTS = 200
 #: In the order in which they run.
@@ -27,6 +27,7 @@ def report(
     *,
     names: Names = None,
     max_documents: int = 20_000,
+    force: bool = False,
 ) -> None:
     """Write a page for browsing a fit's topics and documents. It needs no server and no network.
 
@@ -34,6 +35,7 @@ def report(
         names: what to call topics, by number. The others go by their distinctive words.
         max_documents: of a larger corpus, the page has each topic's leading documents, then the
             most cited, then a random sample, and says so.
+        force: replace the file even if it is not such a page.
     """
     require_fit(fit)
     topics = describe_topics(fit, names)
@@ -63,7 +65,7 @@ def report(
         # The names that a reader gives are kept in the browser under this key.
         "key": hashlib.sha256(fit.proportions.iloc[:100].to_numpy().tobytes()).hexdigest()[:16],
     }
-    with replacing(path) as scratch:
+    with replacing(path, "topic browser", force) as scratch:
         scratch.write_text(_render(contents), encoding="utf-8", newline="\n")
 
 
