@@ -8,18 +8,16 @@ No loop both sums and stores. The compiler would choose between two orders of su
 apart the arrays happen to lie, and results would not repeat to the last bit.
 
 Hot loops index with unsigned integers, which spares numba's test for a negative index.
-
-Numba's cache watches only the file that defines a kernel: after editing one that others import,
-delete `__pycache__` here.
 """
 
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from numba import njit
+from numba import config
 
 from citetopics.errors import warn
+from citetopics.inference.compiled.kernels.caching import CachedKernel
 
 VECTOR_BYTES = 64
 
@@ -28,11 +26,15 @@ def compiler(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """`numba.njit`, whose machine code is kept on disk wherever numba can write."""
 
     def compiled(function: Callable[..., Any]) -> Any:
+        if config.DISABLE_JIT:
+            return function
+        settings = {"nopython": True, "error_model": "numpy"} | options
+        dispatcher = CachedKernel(function, targetoptions=settings)
         try:
-            return njit(cache=True, error_model="numpy", **options)(function)
+            dispatcher.enable_caching()
         except RuntimeError:
             _warn_of_no_cache()
-            return njit(error_model="numpy", **options)(function)
+        return dispatcher
 
     return compiled
 
