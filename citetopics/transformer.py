@@ -1,13 +1,14 @@
 """A topic model as a scikit-learn transformer."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
 from citetopics.corpus.corpus import Corpus
@@ -24,13 +25,14 @@ class TopicTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
     """Turns documents into their topic proportions, in a `Pipeline` or a `GridSearchCV`.
 
     The documents are a list of strings, a matrix of counts with a row for each, or a `Corpus`,
-    which a model of links needs.
+    which a model of links needs. A missing string, such as None or NaN, is a document without
+    words.
 
     Args:
         model: a class such as `CTM`, or any function from a number of topics to a model. By
             default, `LDA`.
         alpha: passed to `model`, if it is given.
-        random_state: the seed.
+        random_state: the seed, or a `RandomState` to draw one from; None draws it from NumPy's.
         options: for `fit`, such as `{"method": "online"}`.
 
     Attributes:
@@ -44,7 +46,7 @@ class TopicTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         *,
         model: Any = None,
         alpha: Any = None,
-        random_state: int = 0,
+        random_state: int | np.random.RandomState | None = 0,
         options: Mapping[str, Any] | None = None,
     ) -> None:
         self.num_topics, self.model, self.alpha = num_topics, model, alpha
@@ -55,10 +57,10 @@ class TopicTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         if not callable(make):
             raise CitetopicsError(f"model must be a class or function, such as LDA, not {make!r}")
         model = make(self.num_topics, **({} if self.alpha is None else {"alpha": self.alpha}))
-        if _is_text(X):
-            X = read_corpus(pd.DataFrame({"text": list(X)}))
+        if texts := _texts(X):
+            X = read_corpus(pd.DataFrame({"text": texts}))
         corpus = X if isinstance(X, Corpus) else Corpus(self._counts(X, reset=True))
-        self.fit_ = fit(model, corpus, seed=self.random_state, **self.options or {})
+        self.fit_ = fit(model, corpus, seed=_seed(self.random_state), **self.options or {})
         self._n_features_out = self.num_topics
         return self
 
@@ -69,11 +71,15 @@ class TopicTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean log probability of a word in one half of a document, given the other half.
-        It is minus the log of `evaluate`'s perplexity."""
+        It is minus the log of `evaluate`'s perplexity. With no known word to predict, it is minus
+        infinity, the worst score."""
         corpus = self._new(X)
         with isolated():
             logs, tokens = completion_terms(self.fit_, corpus, 0.5, 0)
-        return float(logs.sum() / max(tokens.sum(), 1))
+        if not tokens.sum():
+            warn("these documents have no word that the topics know, so they score minus infinity")
+            return -np.inf
+        return float(logs.sum() / tokens.sum())
 
     @property
     def components_(self) -> np.ndarray:
@@ -81,8 +87,10 @@ class TopicTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
 
     def _new(self, X: Any) -> Corpus:
         check_is_fitted(self, "fit_")
-        if isinstance(X, Corpus) or _is_text(X):
-            return as_corpus(self.fit_.training, X)
+        if isinstance(X, Corpus):
+            return X
+        if texts := _texts(X):
+            return as_corpus(self.fit_.training, texts)
         return Corpus(self._counts(X, reset=False), vocabulary=self.fit_.vocabulary)
 
     def _counts(self, X: Any, reset: bool) -> sparse.csr_array:
@@ -103,8 +111,20 @@ class TopicTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         return tags
 
 
-def _is_text(X: Any) -> bool:
+def _texts(X: Any) -> list[str]:
+    """The documents as strings; none if they come in another form."""
     if isinstance(X, str):
         raise CitetopicsError("give a list of documents, not one string")
-    listed = isinstance(X, list | tuple | pd.Series) or getattr(X, "ndim", 0) == 1
-    return listed and isinstance(X, Iterable) and isinstance(next(iter(X), None), str)
+    if not (isinstance(X, list | tuple) or getattr(X, "ndim", 0) == 1) or sparse.issparse(X):
+        return []
+    texts = ["" if pd.api.types.is_scalar(one) and pd.isna(one) else one for one in X]
+    others = [place for place, one in enumerate(texts) if not isinstance(one, str)]
+    if others and any(isinstance(one, str) for one in X):
+        raise CitetopicsError(f"document {others[0]} is not text, but {texts[others[0]]!r:.40}")
+    return [] if others else texts
+
+
+def _seed(random_state: Any) -> int:
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31 - 1))

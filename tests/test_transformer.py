@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -61,3 +61,56 @@ def test_a_fit_takes_strings():
     np.testing.assert_allclose(fit.link_scores(texts[0]), fit.link_scores(new)[:1])
     with pytest.raises(ct.CitetopicsError, match="a list of strings"):
         fit.infer(table)
+
+
+@pytest.mark.filterwarnings("ignore::citetopics.CitetopicsWarning")
+@pytest.mark.parametrize("missing", [None, np.nan, pd.NA])
+@pytest.mark.parametrize("form", [list, pd.Series, lambda texts: np.array(texts, dtype=object)])
+def test_a_missing_abstract_is_an_empty_one(missing, form):
+    topics = ct.TopicTransformer(3)
+    expected = topics.fit_transform(["", *TEXTS, ""])
+    np.testing.assert_array_equal(topics.fit_transform(form([missing, *TEXTS, missing])), expected)
+    np.testing.assert_allclose(topics.transform(form([missing])), [[1 / 3] * 3])
+
+
+def test_a_number_among_the_texts_is_named():
+    with pytest.raises(ct.CitetopicsError, match="document 60 is not text, but 7"):
+        ct.TopicTransformer(3).fit([*TEXTS, 7])
+
+
+def test_the_seed_may_be_drawn():
+    def seed(random_state):
+        topics = ct.TopicTransformer(2, random_state=random_state, options={"max_iterations": 1})
+        return topics.fit(TEXTS).fit_.settings["seed"]
+
+    assert seed(None) != seed(None) and seed(np.int64(5)) == 5
+    assert seed(np.random.RandomState(1)) == seed(np.random.RandomState(1)) != seed(1)
+
+
+@pytest.mark.filterwarnings("ignore::citetopics.CitetopicsWarning")
+def test_knowing_no_word_is_the_worst_score():
+    with pytest.warns(ct.CitetopicsWarning, match="minus infinity"):
+        assert ct.TopicTransformer(3).fit(TEXTS).score(["unheard gibberish"]) == -np.inf
+
+
+@pytest.mark.filterwarnings("ignore::citetopics.CitetopicsWarning")
+@pytest.mark.parametrize("model", [ct.LDA, ct.LinkLDA, ct.LinkPLSALDA, ct.PairwiseLinkLDA])
+def test_a_corpus_is_cross_validated(model):
+    corpus = ct.read_corpus(pd.DataFrame({"text": TEXTS}))
+    corpus = ct.Corpus(corpus.counts, vocabulary=corpus.vocabulary, links=np.eye(60, k=-3))
+    folds, topics = KFold(2, shuffle=True, random_state=0), ct.TopicTransformer(3, model=model)
+    search = GridSearchCV(topics, {"num_topics": [1, 3]}, cv=folds, error_score="raise")
+    assert search.fit(corpus).best_params_ == {"num_topics": 3}
+    assert search.transform(corpus).shape == (60, 3)
+    steps = make_pipeline(topics, LogisticRegression())
+    assert cross_val_score(steps, corpus, LABELS, cv=2, error_score="raise").min() == 1
+
+
+def test_rows_of_a_corpus_keep_their_ids_and_links():
+    corpus = ct.datasets.toy()
+    part = corpus[[3, 1]]
+    assert part.ids == [corpus.ids[3], corpus.ids[1]] and corpus[1:3].ids == corpus.ids[1:3]
+    assert (part.links != corpus.links[[3, 1]]).nnz == 0 and part.targets == corpus.targets
+    for rows in (0, [1, 1], slice(0)):
+        with pytest.raises(ct.CitetopicsError, match="distinct rows"):
+            corpus[rows]

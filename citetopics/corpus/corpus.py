@@ -88,6 +88,19 @@ class Corpus:
     def __len__(self) -> int:
         return self.counts.shape[0]
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Documents x words."""
+        return self.counts.shape
+
+    def __getitem__(self, rows: Any) -> "Corpus":
+        """The documents that a slice, a mask or a list of row numbers picks, with their links.
+        With `shape`, this lets scikit-learn split a corpus as it does a matrix."""
+        chosen = np.arange(len(self))[rows]
+        if chosen.ndim != 1 or not 0 < len(np.unique(chosen)) == len(chosen):
+            raise CitetopicsError("pick documents by a slice, a mask or a list of distinct rows")
+        return self.take(chosen)
+
     def __repr__(self) -> str:
         return (
             f"Corpus({len(self):,} documents, {self.counts.shape[1]:,} words, "
