@@ -4,19 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import interpolate, special
+from scipy import special
 
 from citetopics.corpus.graph import row_blocks
-from citetopics.corpus.timeline import dates_as_numbers
-from citetopics.errors import CitetopicsError, one_of, share, warn
+from citetopics.errors import CitetopicsError, share, warn
+from citetopics.explore import covariates
 from citetopics.fitting.result import Fit, require_fit
 from citetopics.fitting.topic_words import Names
 from citetopics.inference.theta import standard_normals
 
-KINDS = ("category", "linear", "spline")
-_GRID, _MOST_CATEGORIES = 50, 1_000
-#: A spline gets a knot for so many documents, up to a limit.
-_DOCUMENTS_A_KNOT, _MOST_KNOTS = 40, 5
 _DRAWS, _CELLS = 128, 2**21
 
 
@@ -52,7 +48,7 @@ def effects(
     """
     require_fit(fit)
     level, labels = share("level", level), fit.topic_labels(names)
-    values, kind = _covariate(fit.metadata, column, kind)
+    values, kind = covariates.read(fit.metadata, column, kind)
     # Of a document's two rows in a bipartite corpus, the first stands for it.
     used = ~pd.Index(fit.training.original_numbers).duplicated()
     for known, lack in ((fit.training.lengths > 0, "words"), (values.notna().to_numpy(), column)):
@@ -64,17 +60,16 @@ def effects(
         raise CitetopicsError(f"effects need three documents, and two values of {column!r}")
     slopes = {}
     if kind == "category":
-        codes, grid = _categories(values, column)
+        codes, grid = covariates.categories(values, column)
         found = _group_means(codes, mean, spread)
     else:
         numbers = values.to_numpy(np.float64)
-        grid = np.unique(numbers)
-        grid = grid if len(grid) <= 2 * _GRID else np.linspace(grid[0], grid[-1], _GRID)
+        grid, basis = (covariates.line if kind == "linear" else covariates.spline)(numbers)
         codes = np.searchsorted((grid[1:] + grid[:-1]) / 2, numbers)
-        basis = _basis(numbers, kind)
         found = _regression(basis(numbers), basis(grid), mean, spread)
         if kind == "linear":
-            slope = _regression(basis(numbers), basis.derivative()(grid[:1]), mean, spread)
+            rise = np.diff(basis(grid[[0, -1]]), axis=0) / np.ptp(grid)
+            slope = _regression(basis(numbers), rise, mean, spread)
             slopes = {"slope": slope.mean, "slope_error": np.sqrt(slope.variance)}
     low, high = _interval(found, mean, level)
     columns = {
@@ -92,36 +87,6 @@ def effects(
     return table
 
 
-def _covariate(metadata: pd.DataFrame, column: str, kind: str | None) -> tuple[pd.Series, str]:
-    if not isinstance(column, str) or column not in metadata:
-        have = ", ".join(map(repr, metadata.columns[:20])) or "none"
-        raise CitetopicsError(f"the metadata has no column {column!r}; it has {have}")
-    values = metadata[column]
-    if values.map(pd.api.types.is_list_like).any():
-        raise CitetopicsError(f"{column!r} holds lists: give each document one value")
-    # Readers keep a cell as it was typed, so an empty one is a missing value.
-    values = values.mask(values.astype("string").str.strip() == "")
-    if kind is not None and one_of("kind of effect", kind, KINDS) == "category":
-        return values, kind
-    if column.lower() in ("year", "date") or pd.api.types.is_datetime64_any_dtype(values):
-        return pd.Series(dates_as_numbers(values.to_frame("date"))), kind or "spline"
-    numbers = pd.to_numeric(values.astype(object), errors="coerce").astype(np.float64)
-    is_numeric = np.isfinite(numbers).equals(values.notna())
-    if kind is None:
-        is_category = values.dtype == "category" or values.nunique() <= 2 or not is_numeric
-        return (values, "category") if is_category else (numbers, "spline")
-    if not is_numeric:
-        raise CitetopicsError(f"a {kind} effect needs numbers or dates, and {column!r} has neither")
-    return numbers, kind
-
-
-def _categories(values: pd.Series, column: str) -> tuple[np.ndarray, np.ndarray]:
-    codes, grid = pd.factorize(values, sort=True)
-    if len(grid) > _MOST_CATEGORIES or len(grid) == len(values):
-        raise CitetopicsError(f"{column!r} has {len(grid):,} different values: group them first")
-    return codes, np.asarray(grid)
-
-
 def _variances(fit: Fit) -> np.ndarray:
     """Var[theta_dk] under the posterior. A document with no theta of its own gets that of a
     Dirichlet with as many words."""
@@ -136,13 +101,6 @@ def _variances(fit: Fit) -> np.ndarray:
             logits = parameters[0][block, None] + np.sqrt(parameters[1][block, None]) * noise
             variances[rows[block]] = special.softmax(logits, axis=-1).var(1)
     return variances
-
-
-def _basis(numbers: np.ndarray, kind: str) -> interpolate.CubicSpline:
-    """Natural cubic splines with knots at the quantiles. With two knots they are lines."""
-    size = min(_MOST_KNOTS, len(numbers) // _DOCUMENTS_A_KNOT) if kind == "spline" else 2
-    knots = np.unique(np.quantile(numbers, np.linspace(0, 1, max(size, 2)), method="nearest"))
-    return interpolate.CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
 
 
 def _regression(

@@ -100,7 +100,9 @@ def _items(
     fit: Fit, rows: np.ndarray, topics: np.ndarray, cited: np.ndarray
 ) -> Iterator[dict[str, Any]]:
     metadata = fit.metadata.iloc[rows]
-    described = zip(rows, works_of(None, metadata), dates_as_numbers(metadata), strict=True)
+    described = zip(
+        rows, works_of(None, metadata), dates_as_numbers(metadata, strict=False), strict=True
+    )
     for place, (row, work, date) in enumerate(described):
         name, shares = fit.ids[row], topics[place]
         title = " ".join((fit.titles[row] if fit.titles else "").split()) or name

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from citetopics.corpus.timeline import in_years, placeholders
 from citetopics.errors import CitetopicsError
 from citetopics.readers.tables import Table
 
@@ -27,6 +28,7 @@ def read_metadata(table: Table, notes: list[str]) -> pd.DataFrame:
             )
         typed = pd.Series(column, dtype=object)
         frame[role] = _years(typed) if role == "year" else _dates(typed, table)
+        frame[role] = frame[role].mask(placeholders(in_years(frame[role])))
         unread = frame[role].isna() & (typed != "")
         if unread.any():
             first = int(unread.argmax())

@@ -1,27 +1,20 @@
 """Nothing can cite what came out after it."""
 
-from contextlib import suppress
-
 import numpy as np
 import pandas as pd
 
-from citetopics.corpus.timeline import dates_as_numbers
+from citetopics.corpus.timeline import dates_as_numbers, in_years
 from citetopics.errors import CitetopicsError
 
 
 def known_dates(metadata: pd.DataFrame) -> np.ndarray:
     """Each document's date, or failing that its year, in years; NaN where it has neither."""
-    dates = np.full(len(metadata), np.nan)
-    for role in ("date", "year"):
-        columns = [name for name in metadata if name.lower() == role]
-        with suppress(CitetopicsError):  # A column of that name need not hold dates.
-            dates = np.where(np.isnan(dates), dates_as_numbers(metadata[columns]), dates)
-    return dates
+    return dates_as_numbers(metadata, strict=False)
 
 
 def as_date(value: object) -> float:
     """A year, or a date such as "2008-08-24", in years."""
-    date = known_dates(pd.DataFrame({"date": [str(value)]}))[0]
+    date = in_years(pd.Series([str(value)]))[0]
     if not abs(date) < 10_000:
         raise CitetopicsError(f"date must be a year, or a date such as 2008-08-24, not {value!r}")
     return date
