@@ -286,7 +286,116 @@ def openalex():
     return write("works.jsonl", "\n".join(map(json.dumps, works)))
 
 
+def openalex_rows():
+    return rows(
+        "Title|Author|Year|Work ID|DOI|Source|Keyword|Abstract|Cites",
+        lambda p: [
+            *(p.title, f"Quux {p.surname}|S Yyy", p.year, f"W{p.year}"),
+            *(f"https://doi.org/{p.doi}", SOURCE, "Moss|Peat", f"<p>{p.abstract}</p>"),
+            references(p, lambda one: f"W{one.year}", "|"),
+        ],
+    )
+
+
+def tools_rows(header, authors, first=lambda p: "", year="{}"):
+    """The columns: any, title, authors, year or date, journal, DOI, abstract, and an empty one."""
+    return rows(
+        header,
+        lambda p: [
+            *(first(p), p.title, authors.format(p.surname), year.format(p.year), SOURCE, p.doi),
+            *(f"{p.abstract} © {p.year} Invented Press Ltd. All rights reserved.", ""),
+        ],
+    )
+
+
+def tagged(template):
+    fields = (p._asdict() | {"doi": p.doi, "source": SOURCE} for p in PAPERS)
+    return write("tagged.txt", "".join(template.format(**one) + "\n\n" for one in fields))
+
+
+def arxiv():
+    papers = (
+        {
+            "id": f"{p.year}.03760",
+            "authors": f"Q. {p.surname} and S. Yyy".replace("ö", '\\"o'),
+            "title": p.title.replace(" ", "\n  ", 1),
+            "journal-ref": SOURCE,
+            "doi": p.doi,
+            "abstract": f"  \\emph{{{p.abstract}}}\n",
+            "versions": [
+                {"version": "v1", "created": f"Mon, 2 Apr {p.year} 19:18:42 GMT"},
+                {"version": "v2", "created": "Tue, 24 Jul 2024 20:10:27 GMT"},
+            ],
+            "update_date": "2025-11-26",
+        }
+        for p in PAPERS
+    )
+    return write("arxiv.json", "\n".join(map(json.dumps, papers)))
+
+
+def csl():
+    items = [
+        {
+            "id": f"item{p.year}",
+            "type": "article-journal",
+            "title": p.title,
+            "abstract": p.abstract,
+            "container-title": SOURCE,
+            "DOI": p.doi,
+            "author": [{"family": p.surname, "given": "Quux"}, {"literal": "Yyy"}],
+            "issued": {"date-parts": [[p.year, 3]]},
+        }
+        for p in PAPERS
+    ]
+    return write("items.json", json.dumps(items, indent=1))
+
+
+TOOLS_TABLES = {
+    "zotero": lambda: tools_rows(
+        "Key|Title|Author|Date|Publication Title|DOI|Abstract Note|References",
+        *("{}, Quux; Yyy, S", lambda p: f"K{p.year}X", "{}-03"),
+    ),
+    "rayyan": lambda: tools_rows(
+        "key|title|authors|year|journal|doi|abstract|notes", "{}, Quux and Yyy, S"
+    ),
+    "covidence": lambda: tools_rows(
+        "Covidence #|Title|Authors|Published Year|Journal|DOI|Abstract|Ref", "{}, Quux; Yyy, S"
+    ),
+    "asreview": lambda: tools_rows(
+        "id|title|authors|publication_year|secondary_title|doi|abstract|asreview_label",
+        *("['{}, Quux', 'Yyy, S']", lambda p: 1, "{}//"),
+    ),
+    "embase": lambda: tools_rows(
+        "Source|Title|Author Names|Date of Publication|Source title|DOI|Abstract|Editors",
+        *("{} Q., Yyy S.", lambda p: "A journal (1999)", "1 Mar {}"),
+    ),
+    "ebsco": lambda: tools_rows(
+        "an|title|contributors|publicationDate|source|doi|abstract|plink",
+        *("{}, Quux; Yyy, S", lambda p: 1, "{}0301"),
+    ),
+    "cord-19": lambda: tools_rows(
+        "cord_uid|title|authors|publish_time|journal|doi|abstract|sha",
+        *("{}, Quux; Yyy, S", lambda p: f"zq{p.year}", "{}-05-01"),
+    ),
+}
+TOOLS_TAGGED = {
+    "cochrane": lambda: tagged(
+        "Record #{volume} of 12\nID: CN-{year}\nAU: {surname} Q\nAU: Yyy S\nTI: {title}\n"
+        "SO: {source}\nYR: {year}\nDOI: {doi}\nAB: {abstract}"
+    ),
+    "endnote": lambda: tagged(
+        "%0 Journal Article\n%T {title}\n%A {surname}, Q\n%A Yyy, S\n%J {source}\n%D {year}\n"
+        "%@ 0000-0000\n%R {doi}\n%X\n{abstract}"
+    ),
+    "refworks": lambda: tagged(
+        "RT Journal Article\nSR 1\nA1 {surname}, Q\nA1 Yyy, S\nT1 {title}\nJF {source}\n"
+        "YR {year}\nDO {doi}\nAB {abstract}"
+    ),
+}
+OF_OTHER_TOOLS = (*TOOLS_TABLES, *TOOLS_TAGGED, "openalex csv", "arxiv", "csl")
 TABLES = {
+    **TOOLS_TABLES,
+    "openalex csv": openalex_rows,
     "scopus": scopus_rows,
     "scopus, older": lambda: scopus_rows(older),
     "scopus, full names": lambda: scopus_rows(full_name),
@@ -297,6 +406,7 @@ TABLES = {
     "dimensions": dimensions_rows,
 }
 TAGGED = {
+    **TOOLS_TAGGED,
     "wos text": lambda: write("savedrecs.txt", wos_text()),
     "openalex as wos": lambda: write("works.txt", wos_text("FN OpenAlex", "")),
     "wos bibtex": wos_bibtex,
@@ -317,5 +427,7 @@ EXPORTS = {
     "ieee": ieee,
     "semantic scholar": semantic_scholar,
     "openalex": openalex,
+    "arxiv": arxiv,
+    "csl": csl,
 }
-WITHOUT_REFERENCES = ("pubmed", "ieee")
+WITHOUT_REFERENCES = ("pubmed", "ieee", "arxiv", "csl", *TOOLS_TABLES, *TOOLS_TAGGED)

@@ -68,7 +68,7 @@ RESAVED = {
 @pytest.mark.parametrize("name", TABLES)
 def test_a_table_saved_again_reads_alike(name):
     for save in RESAVED.values():
-        assert_is_the_sample(ct.read_corpus(save(TABLES[name]())))
+        assert_is_the_sample(ct.read_corpus(save(TABLES[name]())), name)
 
 
 @pytest.mark.parametrize("name", TAGGED)

@@ -218,7 +218,8 @@ def test_a_folder_names_what_it_leaves_out_and_may_hold_exports():
     write("exports/a.txt", wos([0, 1]))
     write("exports/b.txt", wos([2, 3, 4]))
     assert_is_the_sample(read_corpus("exports"), "wos")
-    write("exports/README.txt", "My search")
+    for name in "cdef":
+        write(f"exports/{name}.txt", "A paper's text")
     with pytest.raises(CitetopicsError, match="both exports"):
         read_corpus("exports")
 

@@ -1,6 +1,5 @@
 """The documents of one or several sources, before their text is counted."""
 
-import ast
 import os
 import re
 from collections.abc import Collection, Sequence
@@ -90,7 +89,7 @@ def _of_file(name: str, reading: Reading) -> Documents:
 
 
 def _of_table(table: Table, reading: Reading) -> Documents:
-    size, database = len(table.lines), records.database_of(table)
+    size, database = len(table.lines), records.database_of(table, reading)
     if database:
         table = records.with_fields(table, database, reading)
     else:
@@ -147,7 +146,7 @@ def _lists(table: Table, role: str, in_words: bool = False) -> list[Any]:
     spelled = r"""\[(['"].*)?\]""" if in_words else r"\[.*\]"
     for row, cell in enumerate(table.columns[table.roles[role][0]]):
         if isinstance(cell, str) and re.fullmatch(spelled, cell, re.DOTALL):
-            cell = _spelled_list(cell)
+            cell = tables.spelled_list(cell)
         if not pd.api.types.is_list_like(cell):
             cells.append(tables.as_text(cell))
             continue
@@ -162,26 +161,10 @@ def _lists(table: Table, role: str, in_words: bool = False) -> list[Any]:
     return cells
 
 
-def _spelled_list(cell: str) -> list[str]:
-    """Item by item, since Python would read 007 as an error and 1706.03760 as another number."""
-    items = re.findall(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[^\s,;]+""", cell[1:-1])
-    return [_unquoted(item) for item in items]
-
-
-def _unquoted(item: str) -> str:
-    if len(item) < 2 or item[0] not in "'\"" or item[0] != item[-1]:
-        return item
-    if "\\" not in item:
-        return item[1:-1]
-    try:
-        return str(ast.literal_eval(item.replace("\\/", "/")))
-    except (SyntaxError, ValueError):
-        return item[1:-1]
-
-
 def _references(table: Table, ids: list[str]) -> list[list[Reference]]:
     database, known = table.database, set(ids)
-    in_words = database is not None and database.cites_in_words
+    in_words = database is not None and database.cites_in_words is True
+    may_be_in_words = database is None or database.cites_in_words is not False
     cells = _lists(table, "references", in_words)
     if database:
         cells = [
@@ -190,7 +173,7 @@ def _references(table: Table, ids: list[str]) -> list[list[Reference]]:
             else cell
             for cell in cells
         ]
-    if (in_words or not database) and _are_in_words(cells, known, in_words):
+    if may_be_in_words and _are_in_words(cells, known, in_words):
         return [
             [Citations(cell) if isinstance(cell, str) else Citations("\n".join(cell), True)]
             for cell in cells

@@ -19,6 +19,7 @@ USUAL_NAMES = {
     "citing": ("citing", "citingid", "citingpaperid", "source", "sourceid", "from", "fromnodeid"),
     "cited": ("cited", "citedid", "citedpaperid", "target", "targetid", "to", "tonodeid"),
 }
+_FOR_EXPORTS = "; if a database wrote it, export it again as RIS, or as CSV with headers in English"
 
 Chosen = Mapping[str, list[str]]
 
@@ -110,5 +111,7 @@ def find_roles(
             raise CitetopicsError(
                 f"{name} has no {role} column among {listing(header)}: "
                 f"give one the header {role!r}, or name it with the columns option"
+                + _FOR_EXPORTS
+                * (role == "text")
             )
     return {role: headers for role, headers in found.items() if headers}

@@ -1,6 +1,8 @@
 """Columns from any format, and how they are found by their names."""
 
+import ast
 import datetime
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -86,6 +88,23 @@ def as_text(value: Any) -> str:
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
     return value.isoformat() if isinstance(value, datetime.date) else str(value)
+
+
+def spelled_list(cell: str) -> list[str]:
+    """Item by item, since Python would read 007 as an error and 1706.03760 as another number."""
+    items = re.findall(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[^\s,;]+""", cell[1:-1])
+    return [_unquoted(item) for item in items]
+
+
+def _unquoted(item: str) -> str:
+    if len(item) < 2 or item[0] not in "'\"" or item[0] != item[-1]:
+        return item
+    if "\\" not in item:
+        return item[1:-1]
+    try:
+        return str(ast.literal_eval(item.replace("\\/", "/")))
+    except (SyntaxError, ValueError):
+        return item[1:-1]
 
 
 def listing(names: Sequence[str]) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from citetopics.errors import CitetopicsError
-from citetopics.readers import tables
+from citetopics.readers import databases, tables
 from citetopics.readers.formats import (
     bibtex,
     delimited,
@@ -32,8 +32,19 @@ _TAGGED = {
     "pubmed": (tagged.PUBMED_START, tagged.read_pubmed),
     "aminer": (tagged.AMINER_START, tagged.read_aminer),
     "bibtex": (bibtex.START, bibtex.read),
+} | {layout.database.name: (layout.start, layout.read) for layout in tagged.LAYOUTS}
+#: The text that is known and not read: how it starts, and what to export instead.
+_UNREAD_TEXT = {
+    r"(?i:<!doctype html|<html)": "a web page: export the records as RIS or CSV",
+    r"<[A-Za-z?!][^<>\t]*>\s*<": "XML: export the records as RIS, CSV or in PubMed's own format",
+    r"\{\\rtf": "rich text: export the records as RIS or CSV",
+    r"Scopus\s+EXPORT DATE": "Scopus's plain text: export the records as CSV, RIS or BibTeX",
+    r"<1>\s|Database: .*+\s++Search Strategy": "Ovid's plain text: export the records as RIS",
+    r"\{Reference Type\}:|SrcDatabase-": "for NoteExpress or CNKI: export for RefWorks or EndNote",
+    r"1[.:] (?s:.{0,6000}?)\sPMID: [0-9]": "PubMed's summary: save in the format 'PubMed'",
 }
-_TABBED_EXPORT = re.compile(r'\s*"?PT"?(\t"?[A-Z][A-Z0-9]"?){4}')
+#: Ovid numbers its records, and other hosts put their name above them.
+_NUMBERED_RIS = re.compile(r"(?:[^\r\n]{0,200}+[\r\n]++){1,6}TY  - ")
 _STARTS = {
     "json": json_records.START,
     "matrix market": matrices.MARKET_START,
@@ -66,6 +77,8 @@ def kind_of(name: str, reading: Reading) -> str:
     for kind, (form, _) in _TAGGED.items():
         if files.lines_above(start, form) is not None:
             return kind
+    if what := _unread(start):
+        raise CitetopicsError(f"{name} is {what}")
     for form, _ in _TAGGED.values():
         if files.lines_above(start, re.compile(form.pattern, re.IGNORECASE)) is not None:
             raise CitetopicsError(
@@ -74,11 +87,18 @@ def kind_of(name: str, reading: Reading) -> str:
     return "delimited"
 
 
+def _unread(start: str) -> str:
+    return next((what for form, what in _UNREAD_TEXT.items() if re.match(form, start.lstrip())), "")
+
+
 def is_export(name: str, reading: Reading) -> bool:
     """Whether a file that could be one plain text starts as a file of many documents does."""
     start = files.first_text(name, reading)
-    forms = json_records.START, _TABBED_EXPORT, *(form for form, _ in _TAGGED.values())
-    return any(form.match(start) for form in forms)
+    forms = json_records.START, _NUMBERED_RIS, *(form for form, _ in _TAGGED.values())
+    if any(form.match(start) for form in forms) or "plain text" in _unread(start):
+        return True
+    cells = re.split(r'[\t,;]|" "', start[:4096].lstrip().partition("\n")[0])
+    return databases.of_header(cells) is not None
 
 
 def read_table(name: str, kind: str, roles: Sequence[str], reading: Reading) -> tables.Table:

@@ -3,12 +3,11 @@
 import logging
 import re
 from collections.abc import Iterator
-from functools import cache
 from typing import Any
 
 from citetopics.errors import CitetopicsError
-from citetopics.readers import databases, tables
-from citetopics.readers.formats import files, tagged
+from citetopics.readers import databases, latex, tables
+from citetopics.readers.formats import files, scopus
 from citetopics.readers.formats.files import Reading
 
 START = re.compile(
@@ -18,10 +17,12 @@ START = re.compile(
 )
 #: Values in which a backslash or a tilde is not LaTeX.
 _VERBATIM = ("doi", "url", "unique-id", "references", "cited-references")
-# A bare %, & or $ is text in an export, but would start a comment, a column or a formula.
-_BARE = re.compile(r"(?<!\\)([%&#])")
-#: A field that fills its line, before another field or the entry's end.
-_WHOLE_LINE = re.compile(r"(?m)^([\w \t-]++=[ \t]*\{)(.*)(\},?[ \t]*\n)(?=[\w \t-]++=[ \t]*\{|\}$)")
+_NAME = r"[ \t]*[\w-]{3,40}(?: [0-9]+)?[ \t]*=[ \t]*\{"
+#: An entry's first line, the end of a line before another field, or before the entry's last line.
+_BOUNDARY = re.compile(rf"(?m)(^@.*\n|(?<=\}}),[ \t]*\n+(?={_NAME})|\n(?=\}}$))")
+_FIELD = re.compile(rf"({_NAME})(.*)(\}},?\s*)", re.DOTALL)
+#: Web of Science may wrap a line between a backslash and the brace that it escapes.
+_WRAPPED_ESCAPE = re.compile(r"(?<!\\)\\(\n {3})([{}])")
 _BRACE = re.compile(r"(?<!\\)[{}]")
 
 
@@ -37,7 +38,7 @@ def _records(name: str, reading: Reading) -> Iterator[tuple[int, dict[str, Any]]
     text = "".join(line.rstrip("\r\n") + "\n" for line in files.lines(name, reading))
     # Scopus names some types of entry in two words, which the parser would take for a comment.
     text = re.sub(r"(?m)^@([A-Za-z]+) [A-Za-z ]+\{", r"@\1{", text)
-    text = _WHOLE_LINE.sub(_balanced, text)
+    text = _balanced(_WRAPPED_ESCAPE.sub(r"\1\\\2", text))
     macros: dict[str, str] = {}
     block: Any
     for block in Splitter(text).split().blocks:
@@ -60,12 +61,16 @@ def _records(name: str, reading: Reading) -> Iterator[tuple[int, dict[str, Any]]
             yield line, _record({key: macros.get(v.lower(), v) for key, v in fields.items()})
 
 
-def _balanced(field: re.Match[str]) -> str:
+def _balanced(text: str) -> str:
     """Scopus does not escape a stray brace in an abstract or a reference."""
-    braces = _BRACE.findall(field[2])
-    if 2 * braces.count("{") == len(braces):
-        return field[0]
-    return field[1] + _BRACE.sub("", field[2]) + field[3]
+    parts = _BOUNDARY.split(text)
+    for at in range(0, len(parts) - 1, 2):
+        # Just before the next entry, a spare brace is this entry's end.
+        if parts[at + 1][0] != "@" and (field := _FIELD.fullmatch(parts[at])):
+            braces = _BRACE.findall(field[2])
+            if 2 * braces.count("{") != len(braces):
+                parts[at] = field[1] + _BRACE.sub("", field[2]) + field[3]
+    return "".join(parts)
 
 
 def _record(fields: dict[str, str]) -> dict[str, Any]:
@@ -75,26 +80,12 @@ def _record(fields: dict[str, str]) -> dict[str, Any]:
         if key in _VERBATIM:
             record[key] = re.sub(r"\\(?=[_&%#$])|[{}]", "", value)
         elif databases.BIBTEX.reads(key):
-            record[key] = _plain(" ".join(value.split()))
+            record[key] = latex.plain(value)
     if "cited-references" in record:  # Each ends in a full stop, and may be wrapped.
         lines = re.split(r"\.[ \t]*\n", record["cited-references"].removesuffix("."))
         record["cited-references"] = [" ".join(line.split()) for line in lines]
     if "references" in record:
         record["references"] = " ".join(record["references"].split())
-    names = tagged.scopus_ids(record.get("url", ""))
+    names = scopus.ids(record.get("url", ""))
     authors = re.split(" and ", record.get("author", ""), flags=re.IGNORECASE)
     return record | {"id": record.get("unique-id") or names[:1], "author": authors}
-
-
-def _plain(value: str) -> str:
-    if "\\" not in value:
-        return value.replace("{", "").replace("}", "")
-    value = _BARE.sub(r"\\\1", value)
-    return " ".join(_converter().latex_to_text(re.sub(r"(?<!\\)\$", "", value)).split())
-
-
-@cache
-def _converter() -> Any:
-    from pylatexenc.latex2text import LatexNodes2Text
-
-    return LatexNodes2Text()

@@ -8,7 +8,7 @@ from typing import Any
 
 from citetopics.errors import CitetopicsError
 from citetopics.readers import databases, headers, tables
-from citetopics.readers.formats import edge_lists, files
+from citetopics.readers.formats import files, r_tables, scopus
 from citetopics.readers.formats.files import Reading
 
 _LONGEST_HEADER = 2**16
@@ -20,27 +20,36 @@ def read(name: str, roles: Sequence[str], reading: Reading) -> tables.Table:
     try:
         lines = files.lines(name, reading)
         head = list(islice(lines, tables.HEADER_WITHIN))
-        delimiters = ",;\t|" + " " * (roles == tables.LINK_ROLES)
         readings = (
             (start, delimiter, _cells(line[:_LONGEST_HEADER], delimiter))
             for start, line in enumerate(head)
-            for delimiter in delimiters
+            # Spaces part the fields of a list of links, and those that R has put in quotes.
+            for delimiter in ",;\t|" + " " * (roles == tables.LINK_ROLES or '" "' in line)
             if line.strip()
         )
         start, delimiter = headers.find_header(readings, roles, reading.chosen)
         rows: Iterable[str] = chain(head[start:], lines)
         first = _cells("".join(head[start : start + 1])[:_LONGEST_HEADER], delimiter)
+        starts_quoted = [line.startswith('"') for line in head[start : start + 2]] or [False]
+        is_quoted = True
         if databases.of_header(first) is databases.IEEE:
             rows = (_with_doubled_quotes(line, delimiter, len(first)) for line in rows)
-        is_quoted = delimiter != "\t" or not _has_stray_quotes(name, start, reading)
+        if starts_quoted[0] and _escapes_quotes(name, delimiter, reading):
+            rows = map(r_tables.with_doubled_quotes, rows)
+        elif delimiter == "\t":
+            is_quoted = not _has_stray_quotes(name, start, reading)
         records = _records(name, rows, delimiter, is_quoted, start, reading)
         _, header = next(records, (0, []))
         if not any(header):
             raise CitetopicsError(f"{name} is empty, or has no header")
         headers.check(name, header, roles, reading.chosen)  # Before a bad row can mislead.
-        if roles == tables.LINK_ROLES:
-            quotes_names = all(line.startswith('"') for line in head[start : start + 2])
-            records = edge_lists.without_row_names(header, records, quotes_names)
+        header, records = r_tables.with_row_names(
+            header,
+            scopus.realigned(header, records),
+            delimiter,
+            all(starts_quoted),
+            roles == tables.LINK_ROLES,
+        )
         above = [number for number, line in enumerate(head[:start], 1) if re.search(r"\w", line)]
         return tables.from_rows(name, header, records, above, reading.notes)
     finally:
@@ -52,15 +61,24 @@ def _cells(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def _is_row(line: str, delimiter: str, width: int) -> bool:
+def _is_row(line: str, delimiter: str, width: int | None = None) -> bool:
     """Whether the line by itself is well-formed CSV, of so many fields."""
     try:
-        return (
-            len(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True)))
-            == width
-        )
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True))
     except csv.Error:
         return False
+    return width in (None, len(cells))
+
+
+def _escapes_quotes(name: str, delimiter: str, reading: Reading) -> bool:
+    """Whether some line makes sense only if a backslash escapes a quote, as R's does."""
+    within_text = re.compile(rf'\\"[^"\s{delimiter}]')
+    return any(
+        '\\"' in line
+        and not _is_row(line, delimiter)
+        and (within_text.search(line) or _is_row(r_tables.with_doubled_quotes(line), delimiter))
+        for line in files.lines(name, reading)
+    )
 
 
 def _has_stray_quotes(name: str, start: int, reading: Reading) -> bool:

@@ -150,12 +150,11 @@ def first_text(name: str, reading: Reading) -> str:
             f"{name} holds NUL characters, so it is not plain text: save it in UTF-8, "
             "or set the encoding option, such as to utf-16"
         )
-    return start.lstrip("\ufeff")
+    return re.sub("\r\n?", "\n", start.lstrip("\ufeff"))
 
 
 def lines_above(text: str, start: re.Pattern[str]) -> list[str] | None:
     """The lines of a heading over where a format starts, or None if it does not start."""
-    text = re.sub("\r\n?", "\n", text)
     above = list(islice(io.StringIO(text), HEADER_WITHIN))
     for number, at in enumerate(accumulate(map(len, above[:-1]), initial=0)):
         # After an open quote, it would be within a field of a table.

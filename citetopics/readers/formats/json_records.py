@@ -9,7 +9,7 @@ from typing import Any
 
 from citetopics.errors import CitetopicsError
 from citetopics.readers import databases, tables
-from citetopics.readers.formats import files, openalex, semantic_scholar
+from citetopics.readers.formats import csl, files, openalex, semantic_scholar
 from citetopics.readers.formats.files import Reading
 
 START = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{\]])')
@@ -19,6 +19,10 @@ _SPACE = re.compile(r"\s*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Numbers stay as typed, or the id 1706.03760 would lose its last digit.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
+_NESTED = (
+    (semantic_scholar.is_paper, semantic_scholar.flattened, databases.SEMANTIC_SCHOLAR),
+    (csl.is_item, csl.flattened, databases.CSL),
+)
 
 
 def read(name: str, reading: Reading) -> tables.Table:
@@ -28,10 +32,11 @@ def read(name: str, reading: Reading) -> tables.Table:
     records = _records(name, chain([first], values), unit, reading)
     if not (head := list(islice(records, 1))):
         raise tables.NoRecords(f"{name} has no records: export it again")
-    if not semantic_scholar.is_paper(head[0][1]):
-        return tables.from_records(name, chain(head, records), unit)
-    papers = ((line, semantic_scholar.flattened(one)) for line, one in chain(head, records))
-    return replace(tables.from_records(name, papers, unit), database=databases.SEMANTIC_SCHOLAR)
+    for is_its, flattened, database in _NESTED:
+        if is_its(head[0][1]):
+            flat = ((line, flattened(record)) for line, record in chain(head, records))
+            return replace(tables.from_records(name, flat, unit), database=database)
+    return tables.from_records(name, chain(head, records), unit)
 
 
 def _inner(value: Any) -> list[Any] | None:

@@ -1,23 +1,26 @@
-"""Exports with a tag at the start of each line: Web of Science, RIS, PubMed and AMiner."""
+"""Exports with a tag at the start of each line: Web of Science, RIS, PubMed and others."""
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import product
 from string import ascii_uppercase, digits
 from typing import Any
 
 from citetopics.errors import CitetopicsError
 from citetopics.readers import databases, tables
-from citetopics.readers.formats import files
+from citetopics.readers.formats import files, scopus
 from citetopics.readers.formats.files import Reading
 
-WEB_OF_SCIENCE_START = re.compile(r"\s*(FN .*\s+VR |FN .*Web of|PT [A-Z][ \t]*[\r\n])")
-RIS_START = re.compile(r"\s*TY {1,2}- ")
+WEB_OF_SCIENCE_START = re.compile(r"\s*(FN\s.*\s+VR\s|FN\s.*Web of|PT[ \t]+[A-Z][ \t]*[\r\n])")
+#: Some programs leave out the TY.
+RIS_START = re.compile(r"\s*(TY[ \t]{1,2}-\s|([A-Z][A-Z0-9]  -.*+\n++){3,999}?ER  -)")
 PUBMED_START = re.compile(r"\s*PMID- ?[0-9]")
 AMINER_START = re.compile(r"\s*([0-9]+\s+)?(#index.*\s+)?#\*.*\s+#(@|t|year)")
 
-_EID = re.compile(r"(?:eid=2-s2\.0-|scopus\.com/pages/publications/)([0-9]+)", re.IGNORECASE)
-_WEB_OF_SCIENCE_TAG = re.compile(r"([A-Z][A-Z0-9]{1,2})(?: (.*))?")
+_WEB_OF_SCIENCE_TAG = re.compile(r"([A-Z][A-Z0-9]{1,2})(?:\s(.*))?")
+#: Under these tags each line is an item. Under any other, a line goes on from the last.
+_ONE_A_LINE = ("AU", "CR")
 # Where one file ends without a line break, pasting puts the next one's start on its last line.
 _SEAM = re.compile("EF\ufeff?FN ")
 _RIS_TAGS = {
@@ -30,11 +33,6 @@ _AMINER_NAMES = {"*": "title", "@": "authors", "%": "references", "!": "abstract
 
 Lines = Iterable[tuple[int, str]]
 Records = Iterator[tuple[int, dict[str, Any]]]
-
-
-def scopus_ids(addresses: str) -> list[str]:
-    """In RIS and BibTeX, only the address of a record's page gives its EID."""
-    return [f"2-s2.0-{number}" for number in _EID.findall(addresses)]
 
 
 def _lines(name: str, start: re.Pattern[str], reading: Reading) -> Lines:
@@ -70,10 +68,14 @@ def _web_of_science(name: str, lines: Lines) -> Records:
     tags: dict[str, list[str]] = {}
     values: list[str] = []
     start = number = 0
-    ended, last_tag = False, "EF"
+    ended, tag, last_tag = False, "", "EF"
     for number, line in lines:
         if tags and line[0].isspace():
-            values.append(line.strip())
+            # Older files wrap a reference before its DOI.
+            if tag in _ONE_A_LINE and not values[-1].endswith(" DOI"):
+                values.append(line.strip())
+            else:
+                values[-1] += f" {line.strip()}"
             continue
         found = _WEB_OF_SCIENCE_TAG.fullmatch(
             line[2:].lstrip("\ufeff") if _SEAM.match(line) else line
@@ -109,36 +111,46 @@ def _ris(name: str, reading: Reading) -> Records:
     import rispy
 
     parser = rispy.RisParser(mapping=_RIS_TAGS, list_tags=set(_RIS_TAGS), delimiter_tags_mapping={})
+    for start, lines in _ris_lines(name, reading):
+        (tags,) = parser.parse_lines(iter(lines))
+        notes = (note for note in tags.get("N1", ()) if note[:11].lower() == "references:")
+        tags["references"] = "; ".join(note.partition(":")[2].strip() for note in notes)
+        # An accession number means nothing without its database, unless it says which.
+        names = scopus.ids(" ".join(tags.get("UR", ())))
+        names += [one for one in tags.get("AN", ()) if one.startswith("WOS:")]
+        if names and names[0].startswith("WOS:") and "C6" in tags:  # the date of early access
+            tags.setdefault("PY", tags["C6"])
+        yield start, {tag: tags[tag] for tag in tags if tag != "ID"} | {"id": names[:1]}
+
+
+def _ris_lines(name: str, reading: Reading) -> Iterator[tuple[int, list[str]]]:
+    """Each record from its TY to its ER, with a line for each tag."""
     lines: list[str] = []
     start = number = gap = 0
+    has_begun = False  # Some databases number their records, and Ovid writes tags after the ER.
     for number, line in _lines(name, RIS_START, reading):
         found = _RIS_LINE.fullmatch(line)
         gap = gap or len(found[2] if found else "")
         # Where tags are followed by two spaces, a wrapped line may start with "UV - ".
-        tag = found[1] if found and len(found[2]) >= gap else ""
-        if tag == "TY":
-            if lines:
-                raise _unended(name, number, start)
-            start = number
-        elif not lines:
-            if tag:
-                raise CitetopicsError(
-                    f"{name}, line {number}: the record has no TY: export it again"
-                )
-            continue  # Some databases number their records.
-        if found and tag:
-            lines.append(f"{tag}  - {found[3].strip()}")
-        else:
-            lines[-1] += f" {line.strip()}"
+        if not found or len(found[2]) < gap:
+            if lines and lines[-1].startswith("KW") and ";" not in lines[-1] + line:
+                lines.append(f"KW  - {line.strip()}")  # EndNote writes them all under one tag.
+            elif lines:
+                lines[-1] += f" {line.strip()}"
+            continue
+        tag = found[1]
+        if tag == "TY" and has_begun and any(one.startswith("TY") for one in lines):
+            raise _unended(name, number, start)
+        if tag == "TY" and not has_begun:
+            lines = []
+        start = start if lines else number
+        has_begun = has_begun or tag in ("TY", "TI", "T1", "AU", "A1", "AB")
+        lines.append(f"{tag}  - {found[3].strip()}")
         if tag == "ER":
-            (tags,), lines = parser.parse_lines(iter(lines)), []
-            notes = (note for note in tags.get("N1", ()) if note[:11].lower() == "references:")
-            tags["references"] = "; ".join(note.partition(":")[2].strip() for note in notes)
-            # An accession number means nothing without its database, unless it says which.
-            names = scopus_ids(" ".join(tags.get("UR", ())))
-            names += [one for one in tags.get("AN", ()) if one.startswith("WOS:")]
-            yield start, {tag: tags[tag] for tag in tags if tag != "ID"} | {"id": names[:1]}
-    if lines:
+            if has_begun:
+                yield start, ["TY  - GEN", *(one for one in lines if not one.startswith("TY"))]
+            lines, has_begun = [], False
+    if has_begun:
         raise _unended(name, number, start)
 
 
@@ -164,16 +176,49 @@ def read_aminer(name: str, reading: Reading) -> tables.Table:
     return tables.from_tags(name, records(), databases.AMINER)
 
 
-def _records(name: str, lines: Lines, pattern: re.Pattern[str]) -> Records:
+@dataclass(frozen=True)
+class Layout:
+    """A format whose lines are a tag and a value, and whose text runs on without an indent."""
+
+    database: databases.Database
+    start: re.Pattern[str]
+    line: re.Pattern[str]  #: gives the tag and the value
+
+    def read(self, name: str, reading: Reading) -> tables.Table:
+        records = _records(name, _lines(name, self.start, reading), self.line, runs_on=True)
+        return tables.from_tags(name, records, self.database)
+
+
+LAYOUTS = (
+    Layout(
+        databases.COCHRANE,
+        re.compile(r"\s*(?i:Record #[0-9]+ of) [0-9]+\s+[A-Z]{2}: "),
+        re.compile(r"((?i:Record(?= #[0-9]+ of))|(?:[A-Z]{2}|DOI)(?=:)):?(?:\s(.*))?"),
+    ),
+    Layout(
+        databases.ENDNOTE,
+        re.compile(r"\s*(%[A-Z] .*+\s++)?%0 [A-Z]"),
+        re.compile(r"%([A-Z0-9]|[^\w\s])(?:\s(.*))?"),
+    ),
+    Layout(
+        databases.REFWORKS,
+        re.compile(r"\s*RT [A-Z].*+\s++(SR|ID|A1|T1)\s"),
+        re.compile(r"([A-Z][A-Z0-9])(?:\s(.*))?"),
+    ),
+)
+
+
+def _records(name: str, lines: Lines, pattern: re.Pattern[str], runs_on: bool = False) -> Records:
     """Where nothing ends a record, each starts with the tag that the first one starts with."""
     tags: dict[str, list[str]] = {}
     values: list[str] = []
     start = 0
     for number, line in lines:
-        if values and line[0].isspace():
+        found = pattern.fullmatch(line)
+        if values and (line[0].isspace() or (runs_on and not found)):
             values[-1] += f" {line.strip()}"
             continue
-        if not (found := pattern.fullmatch(line)):
+        if not found:
             raise _untagged(name, number, line)
         if tags and found[1] == next(iter(tags)):
             yield start, tags

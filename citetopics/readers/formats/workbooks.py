@@ -9,7 +9,7 @@ from typing import Any
 
 from citetopics.errors import CitetopicsError
 from citetopics.readers import headers, tables
-from citetopics.readers.formats import files
+from citetopics.readers.formats import files, scopus
 from citetopics.readers.formats.files import Reading
 
 _MOST_ROWS = 2**20  # Excel's own
@@ -46,7 +46,9 @@ def read(name: str, kind: str, roles: Sequence[str], reading: Reading) -> tables
     width = max(len(cells) for _, cells in rows)
     padded = ((line, cells + [""] * (width - len(cells))) for line, cells in rows[start:])
     above = [line for line, _ in rows[:start]]
-    return tables.from_rows(name, next(padded)[1], padded, above, reading.notes, "row")
+    _, header = next(padded)
+    records = scopus.realigned(header, padded)
+    return tables.from_rows(name, header, records, above, reading.notes, "row")
 
 
 def _sheets(name: str, reading: Reading) -> dict[str, Rows]:

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
+from urllib.parse import unquote
 
 import pandas as pd
 
@@ -13,6 +14,8 @@ from citetopics.readers import cleaning, tables
 from citetopics.readers.databases import key
 
 _DOI = re.compile(r"(?:https?://(?:dx\.)?doi\.org/|doi:\s*)?(10\.[0-9.]+/.+)", re.IGNORECASE)
+#: In an address only after doi.org, or a library's proxy for it: a publisher's may go on.
+_DOI_WITHIN = re.compile(r"(?:^|[\s:]|doi[.-]org[^/\s]{0,80}/)(10\.[0-9]{4,9}/\S+)", re.IGNORECASE)
 _ACCENTS = re.compile("[\u0300-\u036f]+")
 _OTHER_MARKS = re.compile(r"[^\w\0-\x7f]+")
 _LETTERS = {"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "\u0131": "i"}
@@ -91,6 +94,15 @@ def bare_doi(text: str) -> str:
     """In lower case, without an address before it; empty if the text is no DOI."""
     found = _DOI.fullmatch(text)
     return found[1].lower() if found else ""
+
+
+def own_doi(cell: str) -> str:
+    """As a record spells it; empty if it has none. Beside its book's, a chapter's is the longer."""
+    if " " not in cell and _DOI.fullmatch(cell):
+        return cell
+    found = [doi.rstrip(".,;") for doi in _DOI_WITHIN.findall(unquote(cell))]
+    longer = (doi for doi in found[1:] if doi.lower().startswith(found[0].lower()))
+    return next(longer, found[0] if found else "")
 
 
 def number(text: str) -> str:

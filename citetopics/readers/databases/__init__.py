@@ -1,0 +1,50 @@
+"""The bibliographic databases: how each one's export is recognised, and what its columns hold."""
+
+from collections.abc import Iterable
+
+from citetopics.readers.databases.record import DETAILS, Database, key
+from citetopics.readers.databases.tables import (
+    CSL,
+    IEEE,
+    KNOWN_BY_HEADER,
+    OPENALEX,
+    PAPERS,
+    SCOPUS,
+    SEMANTIC_SCHOLAR,
+)
+from citetopics.readers.databases.tagged import (
+    AMINER,
+    BIBTEX,
+    COCHRANE,
+    ENDNOTE,
+    PUBMED,
+    REFWORKS,
+    RIS,
+    WEB_OF_SCIENCE,
+)
+
+__all__ = [
+    "AMINER",
+    "BIBTEX",
+    "COCHRANE",
+    "CSL",
+    "DETAILS",
+    "ENDNOTE",
+    "IEEE",
+    "OPENALEX",
+    "PAPERS",
+    "PUBMED",
+    "REFWORKS",
+    "RIS",
+    "SCOPUS",
+    "SEMANTIC_SCHOLAR",
+    "WEB_OF_SCIENCE",
+    "Database",
+    "key",
+    "of_header",
+]
+
+
+def of_header(header: Iterable[str]) -> Database | None:
+    keys = set(map(key, header))
+    return next((database for database in KNOWN_BY_HEADER if database.wrote(keys)), None)
