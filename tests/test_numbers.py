@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from cases import example
 from planted import fitted, papers, topics
 
 import citetopics as ct
@@ -170,3 +171,33 @@ def test_a_spline_that_is_a_line_says_so():
     fit = fitted(ct.LDA(6), papers(24, metadata={"x": np.arange(24)}))
     with pytest.warns(ct.CitetopicsWarning, match="too few for a curve"):
         ct.explore.effects(fit, "x")
+
+
+def covariate(cells):
+    data = ct.LDA(2).prepare(ct.Corpus(np.ones((len(cells), 2)), metadata={"size": cells}))
+    return data.column("size").tolist(), data.categories("size").tolist()
+
+
+def test_a_model_reads_numbers_in_text_as_numbers():
+    np.testing.assert_equal(covariate(["10", "NA", "9"]), ([10, NAN, 9], [9, 10]))
+    assert covariate(["1.020", "980", "1.200.000"])[0] == [1020, 980, 1_200_000]
+    assert covariate(["NA", "EU", "1"]) == ([2, 1, 0], ["1", "EU", "NA"])
+    assert covariate(pd.Categorical(["10", "9", "10"])) == ([0, 1, 0], ["10", "9"])
+    with pytest.raises(ct.CitetopicsError, match=r"'<5' .document '2'.*'category'"):
+        covariate(["10", "9", "<5"])
+
+
+def test_a_saved_fit_reads_new_cells_in_the_notation_of_its_training(tmp_path):
+    model, sizes = example("structural").make_model(6, ("size",)), 800 + 10 * (ROWS % 40)
+    german = [f"{size:,.1f}".translate({44: ".", 46: ","}) for size in sizes]
+    shares = []
+    for trained, cells in (
+        (sizes, [1020, 900]),
+        (german, ["1.020", "900"]),
+        (sizes, ["1020", 900]),
+    ):
+        fitted(model, papers(120, metadata={"size": trained}), 2).save(tmp_path / "fit")
+        new = papers(2, metadata={"size": cells}, links=None)
+        shares.append(ct.load(tmp_path / "fit", model=model).infer(new))
+    for other in shares[1:]:
+        pd.testing.assert_frame_equal(other, shares[0])

@@ -3,15 +3,20 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 from cases import MODELS
 from interface import RELEASED, interface
+from released_models import SIZES, background, by_size, small_corpus
 
 import citetopics as ct
+from citetopics.utils import container
 
 THEN = json.loads(RELEASED.read_text())
 CHECKPOINTS = RELEASED.parent / "checkpoints-v1"
 RUNS = json.loads((CHECKPOINTS / "runs.json").read_text())
+CHECKPOINTS_2 = RELEASED.parent / "checkpoints-v2"
+RUNS_2 = json.loads((CHECKPOINTS_2 / "runs.json").read_text())
 
 
 @pytest.fixture(scope="module")
@@ -69,3 +74,28 @@ def test_a_released_checkpoint_resumes_to_the_released_result(run, tmp_path):
     path = shutil.copy(CHECKPOINTS / f"{run}.checkpoint", tmp_path)
     fit = ct.fit(model, ct.datasets.toy(), checkpoint=path, max_iterations=10, **options)
     assert fit.elbo == pytest.approx(elbo, rel=1e-6)
+
+
+@pytest.mark.parametrize("run", RUNS_2)
+def test_a_checkpoint_of_version_2_resumes_to_the_released_result(run, tmp_path):
+    """Each file holds 4 iterations, and `elbo` is where its release took it after 10."""
+    name, options, elbo = (RUNS_2[run][key] for key in ("model", "options", "elbo"))
+    model = ct.Model(background, num_topics=3) if name == "own background" else MODELS[name](3)
+    path = shutil.copy(CHECKPOINTS_2 / f"{run}.checkpoint", tmp_path)
+    first_row = container.read(path, "checkpoint", 2)[0]["run"]["history"][0]
+    fit = ct.fit(model, small_corpus(), checkpoint=path, max_iterations=10, **options)
+    assert fit.elbo == pytest.approx(elbo, rel=1e-6)
+    # A fit that began again would reach that bound too, but with other timings.
+    assert fit.history.seconds.iloc[0] == first_row[1]
+
+
+def test_a_released_fit_still_takes_numbers_in_text_for_categories(tmp_path):
+    model = ct.Model(by_size, num_topics=2)
+    fit = ct.load(RELEASED.parent / "by-size-v2.fit", model=model)
+    fit.save(tmp_path / "again")
+    new = ct.Corpus(small_corpus().counts[:4], metadata={"size": SIZES[:4]})
+    for opened in (fit, ct.load(tmp_path / "again", model=model)):
+        shares = opened.infer(new)[0]
+        np.testing.assert_allclose(shares, [0.078749, 0.614349, 0.554064, 0.883128], atol=1e-4)
+    anew = ct.Corpus(small_corpus().counts, metadata=fit.metadata)
+    assert ct.LDA(2).prepare(anew).column("size")[0] == 10.0

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from citetopics.corpus.numbers import TEXT_AS_CATEGORIES
 from citetopics.errors import CitetopicsError
 
 LARGEST_COUNT = np.iinfo(np.int32).max
@@ -102,4 +103,6 @@ def metadata(frame: Any, ids: list[str]) -> pd.DataFrame:
     columns = unique_names("metadata's columns", frame.columns, frame.shape[1], "columns")
     if not pd.api.types.is_numeric_dtype(frame.index) and set(frame.index) == set(ids):
         frame = frame.loc[ids]
-    return frame.set_axis(columns, axis=1).set_axis(pd.Index(ids, name="id"))
+    frame = frame.set_axis(columns, axis=1).set_axis(pd.Index(ids, name="id"))
+    frame.attrs.pop(TEXT_AS_CATEGORIES, None)  # That was said of a fit, and this is a new corpus.
+    return frame

@@ -8,6 +8,10 @@ import pandas as pd
 
 from citetopics.errors import CitetopicsError, warn
 
+#: Set in the `attrs` of the metadata of a fit whose model took numbers in text for categories, as
+#: those of release 0.1.0 did. Its parameters mean nothing under another reading.
+TEXT_AS_CATEGORIES = "text_as_categories"
+
 #: Missing only among numbers or dates: among categories, NA may be Namibia.
 _MISSING = re.compile(
     r"[-\u2013\u2014.?]*|#?n[./]? ?[adv]\.?|k\. ?a\.|s\. ?[df]\.|na[nt]|<na>|null|none|nil|\\n"

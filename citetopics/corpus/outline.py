@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from citetopics.corpus.corpus import Corpus
+from citetopics.corpus.numbers import TEXT_AS_CATEGORIES
 
 Arrays = dict[str, np.ndarray]
 
@@ -26,6 +27,7 @@ def pack(corpus: Corpus) -> tuple[dict[str, Any], Arrays]:
         "titles": corpus.titles,
         "text_settings": corpus.text_settings,
         "metadata": {name: _pack_column(column) for name, column in corpus.metadata.items()},
+        "text_as_categories": TEXT_AS_CATEGORIES in corpus.metadata.attrs,
     }
     if corpus.target_titles and corpus.targets != corpus.ids:
         record["target_titles"] = corpus.target_titles
@@ -36,7 +38,8 @@ def unpack(record: dict[str, Any], arrays: Arrays, counts: Any = None) -> Corpus
     ids, targets = record["ids"], record["targets"]
     columns = {name: _unpack_column(column) for name, column in record["metadata"].items()}
     linked = "links/data" in arrays
-    if counts is None:
+    fitted = counts is None  # Only the outline in a fit comes without counts.
+    if fitted:
         counts = sparse.csr_array((len(ids), record["num_words"]), dtype=np.int32)
     corpus = Corpus(
         counts,
@@ -48,6 +51,8 @@ def unpack(record: dict[str, Any], arrays: Arrays, counts: Any = None) -> Corpus
         targets=targets,
     )
     corpus.text_settings, corpus.has_ids = record["text_settings"], record["named"]
+    if fitted and record.get("text_as_categories", True):
+        corpus.metadata.attrs[TEXT_AS_CATEGORIES] = True
     corpus.target_titles = record.get("target_titles", {})
     corpus.originals = record["originals"] or corpus.ids
     if "roles/citing" in arrays:

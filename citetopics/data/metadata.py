@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from citetopics.corpus.numbers import TEXT_AS_CATEGORIES, as_numbers
 from citetopics.data.layout import Layout
 from citetopics.errors import CitetopicsError, warn
 
@@ -21,13 +22,19 @@ class MissingColumn(CitetopicsError):
 class Categories:
     """The numbering of each column's values, which a corpus shares with its samples.
 
-    A plate cuts text at semicolons, since a file cannot hold a list. A covariate takes it whole.
+    A plate cuts text at semicolons, since a file cannot hold a list. A covariate takes it whole,
+    and as numbers if that is what the text holds.
     """
 
     def __init__(self, layout: Layout) -> None:
         self._frame, self._group = layout.training_metadata, layout.group
         self.known = {name: pd.Index(values) for name, values in layout.categories.items()}
         self._is_covariate: dict[str, bool] = {}
+        self._numbers: dict[str, _Numbers | None] = {}
+        #: A fit keeps the reading that it was made with.
+        self._never_numbers = {n for n, known in self.known.items() if known.dtype.kind == "O"}
+        if self._frame.attrs.get(TEXT_AS_CATEGORIES):
+            self._never_numbers |= set(self._frame)
 
     def of(self, name: str) -> pd.Index:
         if name not in self.known:
@@ -37,9 +44,13 @@ class Categories:
 
     def covariate(self, layout: Layout, name: str, warns: bool) -> np.ndarray:
         column = _column(layout.metadata, name).iloc[layout.rows]
-        if pd.api.types.is_numeric_dtype(self._frame[name]):
-            return column.to_numpy(dtype=np.float64, na_value=np.nan)
+        if pd.api.types.is_numeric_dtype(trained := _column(self._frame, name)):
+            if pd.api.types.is_numeric_dtype(column):
+                return column.to_numpy(dtype=np.float64, na_value=np.nan)
+            return _read(column, like=trained)
         self._use(layout, name, as_covariate=True)
+        if numbers := self._written_numbers(name):
+            return numbers.of(column)
         each = self._values(column, name)
         if each.index.has_duplicates:
             raise _several(name)
@@ -72,6 +83,16 @@ class Categories:
         cells = (np.ones(known.sum()), (values.index[known], codes[known]))
         return sparse.csr_array(cells, shape=(size, max(len(categories), 1)))
 
+    def _written_numbers(self, name: str) -> "_Numbers | None":
+        """None for a column of categories."""
+        if name not in self._numbers:
+            column, found = self._frame[name], None
+            is_text = column.dtype.kind == "O" and column.dtype != "category"
+            if is_text and name not in self._never_numbers:
+                found = _Numbers.find(pd.concat(self._group.gather(column)))
+            self._numbers[name] = found
+        return self._numbers[name]
+
     def _use(self, layout: Layout, name: str, as_covariate: bool) -> None:
         if name not in self._is_covariate:
             self._is_covariate[name] = as_covariate
@@ -84,6 +105,8 @@ class Categories:
 
     def _values(self, column: pd.Series, name: str) -> pd.Series:
         """A row for each value, indexed by its document's place. A list's items are never cut."""
+        if self._is_covariate.get(name) and (numbers := self._written_numbers(name)):
+            return pd.Series(numbers.of(column)).dropna()
         column = column.reset_index(drop=True)
         if column.dtype.kind != "O":
             return column.dropna()
@@ -93,6 +116,34 @@ class Categories:
         stripped = [value.strip() if isinstance(value, str) else value for value in values]
         values = pd.Series(stripped, values.index, dtype=object)
         return values[values != ""]
+
+
+class _Numbers:
+    """A training column whose text holds numbers, which settles the notation of new cells."""
+
+    def __init__(self, column: pd.Series, numbers: np.ndarray) -> None:
+        self._column = column
+        self._read = dict(zip(map(repr, column), numbers, strict=True))
+
+    @staticmethod
+    def find(column: pd.Series) -> "_Numbers | None":
+        try:
+            numbers = as_numbers(column)
+        except CitetopicsError as error:
+            raise CitetopicsError(f"{error}; or give the column the dtype 'category'") from None
+        return None if numbers is None or np.isnan(numbers).all() else _Numbers(column, numbers)
+
+    def of(self, column: pd.Series) -> np.ndarray:
+        cells = list(map(repr, column))
+        if all(cell in self._read for cell in cells):
+            return np.array([self._read[cell] for cell in cells], dtype=np.float64)
+        return _read(column, like=self._column)
+
+
+def _read(column: pd.Series, like: pd.Series) -> np.ndarray:
+    numbers = as_numbers(column, like)
+    assert numbers is not None  # With `like`, text is refused.
+    return numbers
 
 
 def _in_order(values: Iterable) -> pd.Index:
