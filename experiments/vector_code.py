@@ -1,9 +1,7 @@
-"""Does hand-written vector code pay? Whole fits with `vector_kernels.py` beside plain numba.
+"""Does low-level code pay? Whole fits without `prefetch.py`, and without `special.py`.
 
-A vector kernel is judged by what a fit with all four loses when that one goes back to the library's
-loops. `prefetch.py` and `special.py` are judged by what the library's fit loses without them. A
-time is the least CPU time of several fits on one thread, taken in turns, with the iterations fixed.
-The start is random: the spectral one uses none of this code, and would swamp so short a fit.
+A time is the least CPU time of several fits on one thread, taken in turns, with the iterations
+fixed. The start is random: the spectral one uses none of this code, and would swamp so short a fit.
 """
 
 import math
@@ -17,7 +15,6 @@ from unittest.mock import patch
 
 import numba
 import numpy as np
-import vector_kernels
 from common import Experiment
 from numba.extending import intrinsic, is_jitted
 from simulated import simulated
@@ -27,13 +24,6 @@ from citetopics.inference.compiled import documents
 from citetopics.inference.compiled.kernels import dirichlet, multinomial, pair_blocks, plsa, tables
 
 Swaps = dict[str, Any]
-#: By the name that the library's kernels know each under.
-VECTOR: Swaps = {
-    "accumulate": vector_kernels.accumulate,
-    "scatter": vector_kernels.scatter,
-    "blend": vector_kernels.blend,
-    "_dot": vector_kernels.dot,
-}
 #: Corpus, model, topics, method and iterations. The simulated corpus's tables outgrow the cache.
 FITS = (
     ("associated_press", "LDA", 10, "cavi", 40),
@@ -114,19 +104,12 @@ def whole_fits(
         data = simulated(22_000, words=20_000, length=100, topics=50, links=10)
     else:
         data = getattr(ct.datasets, corpus)()
-    variants = {
+    # The library, and what takes the place of each piece.
+    variants: dict[str, Swaps] = {
         "library": {},
-        "vectors": VECTOR,
-        "no prefetch": {"prefetch_row": _no_prefetch},
-        "C library": {"special": C_LIBRARY},
+        "prefetch": {"prefetch_row": _no_prefetch},
+        "special": {"special": C_LIBRARY},
     }
-    unused = {"blend": method != "online", "_dot": model != "CTM"}
-    contests = {}  # For each piece, the variant that has it and the one that does not.
-    for piece in (name for name in VECTOR if not unused.get(name)):
-        variants[f"plain {piece}"] = {name: VECTOR[name] for name in VECTOR if name != piece}
-        contests[piece] = "vectors", f"plain {piece}"
-    contests["all vectors"] = "vectors", "library"
-    contests |= {"prefetch": ("library", "no prefetch"), "special": ("library", "C library")}
     seconds, bounds = dict.fromkeys(variants, math.inf), {}
     for limit in (1, *[iterations] * turns):  # The first turn compiles.
         for name, swaps in variants.items():
@@ -138,9 +121,10 @@ def whole_fits(
                     seconds[name] = min(seconds[name], time.process_time() - started)
     rounding = 1e-4 if method == "online" else 1e-8  # Online fits are in float32.
     np.testing.assert_allclose(list(bounds.values()), bounds["library"], rtol=rounding)
+    ours = seconds.pop("library")
     return [
-        {"piece": piece, "with": seconds[a], "without": seconds[b], "gain": seconds[b] / seconds[a]}
-        for piece, (a, b) in contests.items()
+        {"piece": piece, "with": ours, "without": without, "gain": without / ours}
+        for piece, without in seconds.items()
     ]
 
 
