@@ -73,10 +73,14 @@ class Corpus:
         self.text_settings: dict[str, Any] | None = None
         #: What `read_corpus` found, such as the number of `dangling_links`; otherwise None.
         self.account: dict[str, int] | None = None
+        #: The commonest words that `read_corpus` did not count, with their totals.
+        self.left_out: dict[str, int] = {}
         #: Which reference `read_corpus` matched to which document: citing, reference, cited, by.
         self.matches: pd.DataFrame | None = None
         #: The titles of targets that are not among the documents.
         self.target_titles: dict[str, str] = {}
+        #: Their years, where the references give them.
+        self.target_years: dict[str, int] = {}
         #: The id of the document that each row is a copy of; its own unless `bipartite` made it.
         self.originals = self.ids
         # Row numbers name no document outside this corpus, so they cannot show two to be the same.
@@ -290,6 +294,9 @@ class Corpus:
             named = [self.target_titles.get(target, "") for target in outside]
             whole.titles = (self.titles or [""] * len(self)) + named
         whole.metadata = self.metadata.reindex(pd.Index(whole.ids, name="id"))
+        if self.target_years and "year" in whole.metadata:
+            years = pd.Series(self.target_years, index=outside)
+            whole.metadata["year"] = whole.metadata["year"].fillna(years)
         whole.counts = graph.with_empty_rows(self.counts, len(outside))
         whole.links = graph.with_empty_rows(self.links_to(whole.ids), len(outside))
         if self.roles is not None:

@@ -151,6 +151,7 @@ def _joined(parts: list[Corpus], words: dict[str, int]) -> Corpus:
     )
     whole.text_settings = parts[0].text_settings
     whole.target_titles = {n: title for part in parts for n, title in part.target_titles.items()}
+    whole.target_years = {n: year for part in parts for n, year in part.target_years.items()}
     if named:
         whole.originals = [name for part in parts for name in part.originals]
     if all(part.roles is not None for part in parts):

@@ -31,6 +31,8 @@ def pack(corpus: Corpus) -> tuple[dict[str, Any], Arrays]:
     }
     if corpus.target_titles and corpus.targets != corpus.ids:
         record["target_titles"] = corpus.target_titles
+    if corpus.target_years and corpus.targets != corpus.ids:
+        record["target_years"] = corpus.target_years
     return record, arrays
 
 
@@ -54,6 +56,7 @@ def unpack(record: dict[str, Any], arrays: Arrays, counts: Any = None) -> Corpus
     if fitted and record.get("text_as_categories", True):
         corpus.metadata.attrs[TEXT_AS_CATEGORIES] = True
     corpus.target_titles = record.get("target_titles", {})
+    corpus.target_years = record.get("target_years", {})
     corpus.originals = record["originals"] or corpus.ids
     if "roles/citing" in arrays:
         corpus.with_roles(arrays["roles/citing"], arrays["roles/citable"])
