@@ -17,7 +17,7 @@ from common import Experiment, peak_gigabytes
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 
 from citetopics import read_corpus
-from citetopics.readers.text import default_min_documents
+from citetopics.readers.text_settings import default_min_documents
 
 WORDS, LENGTH, BATCH = 300_000, 150, 500
 

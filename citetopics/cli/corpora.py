@@ -1,6 +1,7 @@
 """The flags that name, read, prune and split a corpus."""
 
 import os
+import textwrap
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from typing import Any
 
@@ -9,8 +10,10 @@ from citetopics.cli.flags import given, spelled
 from citetopics.cli.terminal import note, size
 
 DATA_SETS = ("api-docs", "associated-press", "citeseer", "cora", "toy")
+_SHOWN_WORDS = 20
 _WORD_FILES = ("stop_words", "extra_stop_words")
 _TEXT_FLAGS = (
+    "language",
     *_WORD_FILES,
     "min_length",
     "min_documents",
@@ -61,9 +64,14 @@ def add_arguments(
         "cited; may be repeated",
     )
     if text:
-        add("--stop-words", metavar="FILE", help="words to leave out (default: an English list)")
+        add(
+            "--language",
+            metavar="CODE",
+            help="whose function words to leave out, such as de or es,en (default: those found)",
+        )
+        add("--stop-words", metavar="FILE", help="words to leave out in place of those")
         add("--extra-stop-words", metavar="FILE", help="words to leave out as well as those")
-        add("--min-length", type=int, metavar="N", help="the shortest word kept (default: 3)")
+        add("--min-length", type=int, metavar="N", help="the shortest word kept (default: 2)")
         add("--min-documents", type=int, metavar="N", help="leave out words in fewer documents")
         add("--max-share", type=float, metavar="SHARE", help="leave out words in more documents")
         add("--phrases", action="store_true", default=None, help="count neural_network as a word")
@@ -107,10 +115,24 @@ def read(args: Namespace, like: "ct.Fit | ct.Recommender | None" = None) -> "ct.
             note(f"matched references: {said}")
     if outside := account.get("outside_targets"):
         note(f"kept {outside:,} often-cited works from outside as targets without text")
+    _note_words(corpus)
     if args.prune:
         corpus = corpus.prune(**pruning)
         note(f"pruned to {size(corpus)}")
     return corpus
+
+
+def _note_words(corpus: "ct.Corpus") -> None:
+    from citetopics.readers.words import languages
+
+    settings = corpus.text_settings or {}
+    if corpus.left_out:
+        if codes := settings.get("language"):
+            note(f"left out the function words of {', '.join(map(languages.name_of, codes))}")
+        note(f"commonest words left out: {', '.join(list(corpus.left_out)[:_SHOWN_WORDS])}")
+    if repeated := settings.get("notices"):
+        longest = textwrap.shorten(max(repeated, key=len), 70, placeholder="...")
+        note(f"left out repeated notices, such as {longest!r}")
 
 
 def split(corpus: "ct.Corpus", args: Namespace) -> tuple["ct.Corpus", "ct.Corpus"]:

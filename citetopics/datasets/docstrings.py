@@ -13,6 +13,7 @@ from citetopics.corpus.corpus import Corpus
 from citetopics.datasets import numpydoc
 from citetopics.errors import CitetopicsError
 from citetopics.readers import text
+from citetopics.readers.words import first_rules
 
 # Listed, not discovered, so that the corpus does not depend on what else has been imported.
 # Of an object's several names, the first one met here becomes its id.
@@ -81,10 +82,10 @@ def api_docs() -> Corpus:
             column = next((rows[full] for full in _meanings(reference, name) if full in rows), row)
             if column != row:
                 links[row, column] = 1
-    stop_words = text.english_stop_words() | set(_BOILERPLATE.split())
+    stop_words = first_rules.stop_words() | set(_BOILERPLATE.split())
     return text.corpus_from_texts(
         [texts[name] for name in ids],
-        text.text_settings(len(ids), stop_words=stop_words),
+        text.text_settings(len(ids), stop_words=stop_words, first_rule=True),
         links=links.tocsr(),
         ids=ids,
         titles=ids,

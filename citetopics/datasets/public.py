@@ -46,7 +46,7 @@ def cora() -> Corpus:
     size = len(abstracts)
     return text.corpus_from_texts(
         abstracts,
-        text.text_settings(size),
+        text.text_settings(size, first_rule=True),
         links=sparse.coo_array((np.ones_like(citing), (citing, cited)), shape=(size, size)),
         titles=[text.first_words(abstract) for abstract in abstracts],
     )

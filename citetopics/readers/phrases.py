@@ -6,38 +6,19 @@ gensim finds them. Joining them in a text needs only their list, which is saved 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import lru_cache
-from itertools import chain, groupby, pairwise
+from itertools import groupby, pairwise
 from typing import Any
 
 from citetopics.readers.formats.files import optional
 
-#: Stands where punctuation or a word was left out. No phrase reaches across it.
-GAP = ""
 _MIN_COUNT, _MIN_NPMI = 5, 0.5
-_HYPHEN = re.compile("[-\u2010\u2011]")
-
-
-def in_order(
-    documents: Iterable[Iterable[str]], analyse: Callable[[str], list[str]], are_tokens: bool
-) -> Iterator[list[str]]:
-    """Each document's words and gaps, from its tokens or its runs of text between spaces."""
-
-    @lru_cache(2**20)
-    def words(piece: str) -> list[str]:
-        if are_tokens:
-            return analyse(piece) or [GAP]
-        found: list[str] = []
-        for part in _HYPHEN.split(piece):
-            spaced = [item for word in analyse(part) for item in (GAP, word)] or [GAP, GAP]
-            found += spaced[part[:1].isalnum() :] + [GAP] * (not part[-1:].isalnum())
-        return found
-
-    return (list(chain.from_iterable(map(words, pieces))) for pieces in documents)
 
 
 def learn(documents: Sequence[list[str]], min_documents: int) -> list[list[str]]:
-    """The phrases of two to four words, each in at least `min_documents` documents, and in two."""
+    """The phrases of two to four words, each in at least `min_documents` documents, and in two.
+
+    An empty string in a document is a gap, across which no phrase reaches.
+    """
     gensim = optional("gensim.models.phrases", "phrases", "finding phrases")
     found: list[list[str]] = []
     for _ in range(2):  # The second round joins a pair to a word, or to another pair.

@@ -3,33 +3,23 @@
 import copy
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from citetopics.corpus import foreign, mapped
 from citetopics.corpus.corpus import Corpus
 from citetopics.errors import CitetopicsError, one_of, warn, whole_number
-from citetopics.readers import cleaning, linking, merging, resolving, text
+from citetopics.readers import document_words, linking, merging, resolving
+from citetopics.readers.document_words import Precedent
 from citetopics.readers.documents import Documents, read_documents
 from citetopics.readers.formats import companions
 from citetopics.readers.formats.files import Reading, checked_limits
 from citetopics.readers.headers import USUAL_NAMES, Chosen
+from citetopics.readers.text_settings import Tokenizer
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
-
-
-class Precedent(Protocol):
-    """What `like=` needs of a `Fit` or a `Corpus`."""
-
-    @property
-    def ids(self) -> Sequence[str]: ...
-    @property
-    def vocabulary(self) -> Sequence[str] | None: ...
-    @property
-    def text_settings(self) -> Mapping[str, Any] | None: ...
 
 
 def read_corpus(
@@ -42,6 +32,7 @@ def read_corpus(
     columns: Mapping[str, str | Sequence[str] | None] | None = None,
     outside_targets: int | None = None,
     ids_only: bool = False,
+    language: str | Sequence[str] | None = None,
     stop_words: Iterable[str] | None = None,
     extra_stop_words: Iterable[str] | None = None,
     min_length: int | None = None,
@@ -51,7 +42,7 @@ def read_corpus(
     clean: bool | None = None,
     letters_only: bool | None = None,
     stemmer: str | None = None,
-    tokenizer: text.Tokenizer | None = None,
+    tokenizer: Tokenizer | None = None,
     limits: Mapping[str, int] | None = None,
     progress: bool | None = None,
 ) -> Corpus:
@@ -81,18 +72,22 @@ def read_corpus(
         outside_targets: keep a work that is not among the documents, as a target without text, if
             at least so many of them cite it.
         ids_only: match a reference only by its id or DOI, and merge records only by their id.
-        stop_words: words to leave out, in place of scikit-learn's English list.
+        language: whose function words to leave out, such as "de" or ["es", "en"]. By default,
+            those of the languages found in the text.
+        stop_words: words to leave out, in place of the function words.
         extra_stop_words: words to leave out as well as the stop words.
-        min_length: the fewest characters in a word; 3 by default.
+        min_length: the fewest characters in a word. By default 2, or one Chinese character.
         min_documents: leave out words that are in fewer documents. The default grows with the
             corpus: 2 for fifty documents, 50 for a million.
         max_share: leave out words that are in more than this share of the documents.
         phrases: count words that often stand together as one, such as `neural_network`. It needs
             the `phrases` extra.
         clean: remove markup, placeholders and copyright notices. By default, from a database's
-            exports and from nothing else.
+            exports, and from a table in which several texts have tags or notices.
         letters_only: leave out words with a numeral in them, such as `p53`, as the paper does.
-        stemmer: "krovetz", as in the paper. It needs the `krovetz` extra.
+        stemmer: "krovetz", as in the paper. It needs the `krovetz` extra. With `letters_only`
+            and no `language`, it is the paper's recipe, which keeps scikit-learn's stop list and a
+            `min_length` of 3.
         tokenizer: your own function from a text to its words, which are then kept as they come
             unless an option above says otherwise. It is not saved: pass it again with `like`.
         limits: raises `documents`, `words`, `line`, `nesting` or `expansion`.
@@ -111,6 +106,7 @@ def read_corpus(
         encoding, checked_limits(limits), _chosen_columns(columns), progress, ids_only
     )
     given = {
+        "language": language,
         "stop_words": stop_words,
         "extra_stop_words": extra_stop_words,
         "max_share": max_share,
@@ -186,7 +182,7 @@ def _corpus(
     options: dict[str, Any],
     reading: Reading,
 ) -> Corpus:
-    settings = None
+    settings, left_out = None, {}
     words: Sequence[str] | None
     if documents.counts:
         _refuse_for_counts(documents.name, options)
@@ -200,15 +196,9 @@ def _corpus(
     elif vocabulary is not None:
         raise CitetopicsError(f"{documents.name} holds text: vocabulary is for files of counts")
     else:
-        settings = _settings(documents, like, options, "text" in reading.chosen)
-        _prepare_texts(documents, settings, reading)
-        tokenizer = options.get("tokenizer")
-        counts, words, settings = _counts(documents, settings, like, tokenizer, reading)
-        if "stop_words" in options and (back := text.returned_stop_words(counts, words, settings)):
-            reading.notes.append(
-                f"stop_words replaces the English list, so {', '.join(map(repr, back))} are now "
-                "among the commonest words: to add to that list, use extra_stop_words instead"
-            )
+        counted = document_words.count(documents, like, options, reading)
+        counts, words = counted.counts, counted.words
+        settings, left_out = counted.settings, counted.left_out
     corpus = Corpus(
         counts,
         ids=documents.ids,
@@ -216,73 +206,8 @@ def _corpus(
         titles=documents.titles,
         metadata=documents.metadata,
     )
-    corpus.text_settings = settings
+    corpus.text_settings, corpus.left_out = settings, left_out
     return corpus
-
-
-def _settings(
-    documents: Documents, like: Precedent | None, options: dict[str, Any], text_is_chosen: bool
-) -> dict[str, Any]:
-    options = dict(options)
-    tokenizer = options.pop("tokenizer", None)
-    if tokenizer is not None and documents.kind == "tokens":
-        raise CitetopicsError(f"{documents.name} holds tokens: leave out tokenizer")
-    own = text.GIVEN_TOKENS if documents.kind == "tokens" else text.name_of(tokenizer)
-    if like is None:
-        is_export = any(documents.databases) and documents.kind == "text"
-        usual: dict[str, Any] = {
-            "clean": is_export,
-            "with_titles": is_export and not text_is_chosen,
-        }
-        return text.text_settings(len(documents.places), tokenizer=own, **usual | options)
-    if options:
-        raise CitetopicsError(f"like settles how text is treated: leave out {', '.join(options)}")
-    if like.vocabulary is None:
-        raise CitetopicsError("like has no vocabulary, so new text cannot be matched to its words")
-    return text.settings_for_new_text(like.text_settings, like.vocabulary, own)
-
-
-def _prepare_texts(documents: Documents, settings: dict[str, Any], reading: Reading) -> None:
-    """In place: clean the titles and the texts, and join them, as the settings say."""
-    if documents.kind != "text":
-        return
-    titles, texts = documents.titles, documents.texts
-    if settings.get("clean"):
-        texts[:] = map(cleaning.clean_abstract, texts)
-        if titles:
-            titles[:] = (
-                "" if cleaning.is_missing(t) else cleaning.without_markup(t) for t in titles
-            )
-    if titles and settings.get("with_titles") and "text" not in reading.chosen:
-        for row, title in enumerate(titles):
-            texts[row] = f"{title}. {texts[row]}" if title else texts[row]
-        reading.notes.extend(
-            f"{name} has no abstracts, so only its titles are counted: export the abstracts too"
-            for name in documents.without_abstracts
-        )
-
-
-def _counts(
-    documents: Documents,
-    settings: dict[str, Any],
-    like: Precedent | None,
-    tokenizer: text.Tokenizer | None,
-    reading: Reading,
-) -> tuple[sparse.csr_array, Sequence[str], dict[str, Any]]:
-    with reading.bar("counting words", iterable=documents.texts, unit="doc") as texts:
-        counts, words, settings = text.learn_and_count(texts, settings, tokenizer)
-    if words:
-        return counts, words, settings
-    if like is None or like.vocabulary is None:
-        cuts = (name for name in ("min_length", "min_documents", "max_share") if name in settings)
-        raise CitetopicsError(
-            f"{documents.name}: the vocabulary is empty, as no word passes stop_words, "
-            f"{', '.join(f'{name}={settings[name]}' for name in cuts)}: "
-            "relax these, or name another text column with the columns option"
-        )
-    # New documents may all be empty, but a corpus needs columns.
-    shape = counts.shape[0], len(like.vocabulary)
-    return sparse.csr_array(shape, dtype=np.int32), like.vocabulary, settings
 
 
 def _account(corpus: Corpus, documents: Documents | None, notes: list[str]) -> dict[str, int]:
