@@ -36,7 +36,6 @@ MODELS = {
     "Pairwise Link-LDA": ct.PairwiseLinkLDA,
     "Link-PLSA-LDA": ct.LinkPLSALDA,
 }
-OBJECTIVES = {"Recommender, for the last": "last", "Recommender": "top"}
 DATED = "openalex_by_date"
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MEASURES = ["recall_at_10", "recall_without_copy", "reciprocal_rank"]
@@ -178,7 +177,7 @@ def library(corpus: str, min_links: int, seed: int, name: str) -> dict:
     if name in MODELS:
         fit = ct.fit(MODELS[name](TOPICS), split.train, seed=seed, threads=1)
     else:
-        fit = ct.fit_recommender(split.train, seed, objective=OBJECTIVES[name], threads=1)
+        fit = ct.fit_recommender(split.train, seed, threads=1)
     seconds = time.process_time() - started
     scores = fit.link_scores(split.test)[[split.train.ids[row] for row in split.targets]]
     family = "topics" if name in MODELS else "recommender"
@@ -221,7 +220,7 @@ def summary(rows: pd.DataFrame) -> pd.DataFrame:
 
 def plot(table: pd.DataFrame) -> Figure:
     corpora, methods = table.groupby("corpus", sort=False), list(table.method.unique())
-    methods.sort(key=lambda name: name in OBJECTIVES)
+    methods.sort(key=lambda name: name == "Recommender")
     figure = Figure(figsize=(2.5 + 2.6 * len(corpora), 4.5), layout="constrained")
     axes = figure.subplots(1, len(corpora), sharey=True, squeeze=False)[0]
     for ax, (corpus, rows) in zip(axes, corpora, strict=True):
@@ -251,7 +250,7 @@ if __name__ == "__main__":
             keys = {"corpus": corpus, "min_links": 4 if quick else 2, "seed": seed}
             rows += experiment.cell(lexical, **keys)
             rows += experiment.cell(link_plsa, iterations=4 if quick else 60, **keys)
-            for name in [*MODELS, *OBJECTIVES]:
+            for name in [*MODELS, "Recommender"]:
                 rows += experiment.cell(library, name=name, **keys)
             if corpus == "cora" and has_encoder:
                 rows += experiment.cell(embeddings, **keys)

@@ -19,7 +19,7 @@ from citetopics.cli.main import main
 from citetopics.evaluation.ranking import rank_measures
 from citetopics.recommending import fitting, signals
 from citetopics.recommending.index import Index
-from citetopics.recommending.weights import OBJECTIVES
+from citetopics.recommending.weights import usual_weights
 from citetopics.utils import container
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -151,7 +151,7 @@ def test_validation_finds_when_text_says_nothing():
     recommender = ct.fit_recommender(train)
     assert recommender.settings["validation_links"] == train.num_links
     assert ct.evaluate(recommender, test).rkl["all"] <= 3
-    recommender.weights[:] = OBJECTIVES["top"].vector()
+    recommender.weights[:] = usual_weights()
     assert ct.evaluate(recommender, test).rkl["all"] > 5
 
 

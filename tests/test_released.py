@@ -13,6 +13,11 @@ import citetopics as ct
 from citetopics.utils import container
 
 THEN = json.loads(RELEASED.read_text())
+#: Arguments, members and flags that have gone since. CHANGELOG.md gives each an upgrade step.
+REMOVED = {
+    "citetopics.fit_recommender": {"objective"},
+    "recommend": {"--objective"},
+}
 CHECKPOINTS = RELEASED.parent / "checkpoints-v1"
 RUNS = json.loads((CHECKPOINTS / "runs.json").read_text())
 CHECKPOINTS_2 = RELEASED.parent / "checkpoints-v2"
@@ -40,21 +45,24 @@ def assert_takes_every_old_call(old, new):
 
 @pytest.mark.parametrize("name", THEN["functions"])
 def test_a_released_function_takes_the_same_calls(name, now):
-    assert_takes_every_old_call(THEN["functions"][name], now["functions"][name])
+    kept = [old for old in THEN["functions"][name] if old[0] not in REMOVED.get(name, ())]
+    assert_takes_every_old_call(kept, now["functions"][name])
 
 
 @pytest.mark.parametrize("kind", THEN["members"])
 def test_a_released_object_keeps_its_members(kind, now):
-    assert THEN["members"][kind].keys() - now["members"][kind].keys() == set()
+    gone = THEN["members"][kind].keys() - now["members"][kind].keys()
+    assert gone <= REMOVED.get(kind, set())
     for name, old in THEN["members"][kind].items():
-        if old is not None:
+        if old is not None and name not in gone:
             assert_takes_every_old_call(old, now["members"][kind][name])
 
 
 @pytest.mark.parametrize("command", THEN["commands"])
 def test_a_released_command_keeps_its_flags(command, now):
     then, today = THEN["commands"][command], now["commands"][command]
-    for flag, old in then.items():
+    for flag in then.keys() - REMOVED.get(command, set()):
+        old = then[flag]
         assert set(old["choices"] or ()) <= set(today[flag]["choices"] or old["choices"] or ())
         free = {"choices": None}
         if old["required"]:  # Every old command gives it, so it may become optional.

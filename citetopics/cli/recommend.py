@@ -26,11 +26,6 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--out", type=Path, metavar="FILE", help="the recommender, or suggestions: CSV or .parquet"
     )
     parser.add_argument("--seed", type=int, help="of the validation and the fits (default: 0)")
-    parser.add_argument(
-        "--objective",
-        choices=["top", "last"],
-        help="train for the first suggestions (the default), or for the last true citation",
-    )
     group = parser.add_argument_group("the new documents")
     add = group.add_mutually_exclusive_group().add_argument
     add("--text", action="append", help="an abstract; may be repeated")
@@ -69,7 +64,7 @@ def run(args: Namespace) -> None:
         if args.split is not None:
             corpus, _ = corpora.split(corpus, args)
         new = _new(args, corpus)  # Before the fit, so that a bad file does not waste it.
-        recommender = ct.fit_recommender(corpus, **given(args, "seed", "objective"))
+        recommender = ct.fit_recommender(corpus, **given(args, "seed"))
     if not asked:
         recommender.save(args.out, force=args.force)
         note(f"wrote {args.out}")
@@ -88,10 +83,7 @@ def run(args: Namespace) -> None:
 def _load(args: Namespace) -> "ct.Recommender":
     if args.more:
         raise ct.CitetopicsError(f"{args.more[0]} follows a saved recommender: give it as --new")
-    if stray := [
-        *given(args, *corpora.TRAINING_FLAGS, "seed", "objective"),
-        *["prune"] * args.prune,
-    ]:
+    if stray := [*given(args, *corpora.TRAINING_FLAGS, "seed"), *["prune"] * args.prune]:
         raise ct.CitetopicsError(f"{spelled(stray[0])} is for a corpus, not a saved recommender")
     recommender = ct.load(args.corpus)
     if not isinstance(recommender, ct.Recommender):

@@ -9,13 +9,13 @@ from tqdm import tqdm
 
 from citetopics.corpus import graph
 from citetopics.corpus.corpus import Corpus
-from citetopics.errors import CitetopicsError, one_of, warn, whole_number
+from citetopics.errors import CitetopicsError, warn, whole_number
 from citetopics.recommending.dates import known_dates
 from citetopics.recommending.ensemble import SIZES, fit_ensemble
 from citetopics.recommending.index import Index
 from citetopics.recommending.recommender import Recommender
 from citetopics.recommending.signals import SIGNALS, blocks
-from citetopics.recommending.weights import OBJECTIVES, Contrast, best_weights, contrasts
+from citetopics.recommending.weights import Contrast, best_weights, contrasts
 from citetopics.utils.isolation import limited
 
 _FOLDS = 5
@@ -27,7 +27,6 @@ def fit_recommender(
     corpus: Corpus,
     seed: int = 0,
     *,
-    objective: str = "top",
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Recommender:
@@ -35,15 +34,12 @@ def fit_recommender(
 
     Args:
         seed: for the validation folds and the topic models.
-        objective: "top" trains for the first suggestions. "last" trains ten of the signals for the
-            rank of the last true citation.
         threads: for the kernels, torch and BLAS together. By default, as many as torch has.
         progress: show a bar. By default, only on a terminal.
     """
     if not isinstance(corpus, Corpus):
         raise CitetopicsError(f"fit_recommender takes a Corpus, not a {type(corpus).__name__}")
     seed = whole_number("seed", seed, 0)
-    aim = OBJECTIVES[one_of("objective", objective, OBJECTIVES)]
     threads = None if threads is None else whole_number("threads", threads)
     corpus, generator = corpus.closed(), np.random.default_rng(seed)
     links = graph.without_self_links(corpus.links_to(corpus.ids))
@@ -58,15 +54,14 @@ def fit_recommender(
             train, validation = corpus.hold_out(fold)
             fits = fit_ensemble(train, seed, bar.update)
             truth = validation.links_to(fits[0].targets)
-            dates = known_dates(validation.metadata) if "age" in aim.usual else None
+            dates = known_dates(validation.metadata)
             for block in blocks(Index(train), fits, validation, dates):
-                found += contrasts(block, truth, aim, generator)
-        weights = pd.Series(best_weights(found, aim), SIGNALS, name="weight")
+                found += contrasts(block, truth, generator)
+        weights = pd.Series(best_weights(found), SIGNALS, name="weight")
         fits, index = fit_ensemble(corpus, seed, bar.update, explains=True), Index(corpus)
     if not found:
         warn("too few documents and links to validate on, so the signals keep their usual weights")
-    settings = {"model": "recommender", "seed": seed, "objective": objective}
-    settings["validation_links"] = len(found)
+    settings = {"model": "recommender", "seed": seed, "validation_links": len(found)}
     return Recommender(weights, settings, fits, index)
 
 

@@ -32,7 +32,7 @@ class Recommender(Ranker):
 
     Attributes:
         weights: of each signal, as validation chose them.
-        settings: the seed, the objective, and the number of `validation_links` behind the weights.
+        settings: the seed, and the number of `validation_links` behind the weights.
         topic_model: the member of the ensemble whose topics `recommend` names.
         targets: the documents that can be cited.
     """

@@ -44,7 +44,6 @@ def read(path: str | os.PathLike) -> Parts:
         counts = outline.unpack_matrix("counts", arrays, fits[0].params["beta"].shape[1])
         if "axes" not in arrays:  # Version 1 had the first ten signals, and no latent axes.
             record["weights"] = dict.fromkeys(SIGNALS[10:], 0.0) | record["weights"]
-            record["settings"]["objective"] = "last"
         elif arrays["axes"].ndim != 2 or len(arrays["axes"]) != counts.shape[1]:
             raise ValueError("its axes are not of its words")
         index = Index(outline.unpack(record["corpus"], arrays, counts), arrays.get("axes"))

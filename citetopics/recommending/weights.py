@@ -13,27 +13,17 @@ _RIVALS = 100
 _MOST_CITATIONS = 8
 #: The precision of a normal prior around the usual weights, which decides on a tiny corpus.
 _PRIOR = 2.0
+#: How many of a citation's rivals are the likeliest wrong targets. The rest are random.
+_NEAR_RIVALS = 50
+#: The ranks around which the loss is steepest.
+_RANKS = (3, 300)
+_USUAL = {"topics": 0.5, "text_rank": 0.15, "rare_words": 0.1, "nearby": 0.1, "field": 0.5}
+_USUAL |= {"speciality": 0.2, "subject_walk": 0.3, "speciality_walk": 0.2}
 
 
-class Objective(NamedTuple):
-    #: The signals that it uses, with the weights that they have until validation says otherwise.
-    usual: dict[str, float]
-    #: How many of a citation's rivals are the likeliest wrong targets. The rest are random.
-    near_rivals: int
-    #: The ranks around which the loss is steepest. With none, it is the number of wrong targets.
-    ranks: tuple[float, ...]
-
-    def vector(self) -> np.ndarray:
-        return np.array([self.usual.get(name, 0.0) for name in SIGNALS])
-
-
-_TOP = {"topics": 0.5, "text_rank": 0.15, "rare_words": 0.1, "nearby": 0.1, "field": 0.5}
-_TOP |= {"speciality": 0.2, "subject_walk": 0.3, "speciality_walk": 0.2}
-_LAST = {"topics": 0.6, "neighbours": 0.2, "walk": 0.5, "profile": 0.1, "expanded": 0.1}
-OBJECTIVES = {
-    "top": Objective(dict.fromkeys(SIGNALS, 0.0) | _TOP, 50, (3, 300)),
-    "last": Objective(dict.fromkeys(SIGNALS[:10], 0.0) | _LAST, 0, ()),
-}
+def usual_weights() -> np.ndarray:
+    """Those that the signals have until validation says otherwise."""
+    return np.array([_USUAL.get(name, 0.0) for name in SIGNALS])
 
 
 class Contrast(NamedTuple):
@@ -48,7 +38,7 @@ class Contrast(NamedTuple):
 
 
 def contrasts(
-    block: Block, truth: sparse.csr_array, objective: Objective, generator: np.random.Generator
+    block: Block, truth: sparse.csr_array, generator: np.random.Generator
 ) -> Iterator[Contrast]:
     for place in np.flatnonzero(~block.wordless):
         row, signals = block.rows[place], block.signals[place]
@@ -57,39 +47,36 @@ def contrasts(
         wrong = np.flatnonzero(~cited & allowed)
         if not len(wrong):
             continue
-        likeliest = np.argsort(-signals[wrong] @ objective.vector(), kind="stable")
-        near = wrong[likeliest[: min(objective.near_rivals, len(wrong) - 1)]]
+        likeliest = np.argsort(-signals[wrong] @ usual_weights(), kind="stable")
+        near = wrong[likeliest[: min(_NEAR_RIVALS, len(wrong) - 1)]]
         far, drawn = np.setdiff1d(wrong, near), _RIVALS - len(near)
         stands_for = np.append(np.ones(len(near)), np.full(drawn, len(far) / drawn))
         targets = generator.permutation(np.flatnonzero(cited & allowed))[:_MOST_CITATIONS]
         for target in targets:
             rivals = np.append(near, generator.choice(far, drawn))
-            vote = 1 / len(targets) if objective.ranks else 1.0
-            yield Contrast(signals[rivals] - signals[target], stands_for, vote)
+            yield Contrast(signals[rivals] - signals[target], stands_for, 1 / len(targets))
 
 
-def best_weights(found: list[Contrast], objective: Objective) -> np.ndarray:
+def best_weights(found: list[Contrast]) -> np.ndarray:
     """Minimise the sum over citations of log(1 + n / rank), where n is the sum over wrong targets
     of exp(its lead): a smooth count of those ahead.
 
     This is convex. At a rank of 1 it is a softmax over all targets, which cares only for the head
     of the list, and at the number of targets it cares for the tail.
     """
-    weights, used = objective.vector(), np.isin(SIGNALS, list(objective.usual))
+    usual = usual_weights()
     if not found:
-        return weights
-    leads, usual = np.concatenate([contrast.leads[:, used] for contrast in found]), weights[used]
+        return usual
+    leads = np.concatenate([contrast.leads for contrast in found])
     stands_for = np.array([contrast.stands_for for contrast in found])
     votes = np.array([[contrast.vote] for contrast in found])
-    ranks = np.array([objective.ranks]) if objective.ranks else stands_for.sum(1, keepdims=True)
 
     def loss(trial: np.ndarray) -> tuple[float, np.ndarray]:
         logits = (leads @ trial).reshape(-1, _RIVALS) + np.log(stands_for)
         ahead = special.logsumexp(logits, axis=1, keepdims=True)
-        margins, away = ahead - np.log(ranks), trial - usual
+        margins, away = ahead - np.log(_RANKS), trial - usual
         slopes = (votes * special.expit(margins)).mean(1, keepdims=True) * np.exp(logits - ahead)
         value = (votes * np.logaddexp(0, margins)).mean(1).sum() + _PRIOR * away @ away / 2
         return value, slopes.ravel() @ leads + _PRIOR * away
 
-    weights[used] = optimize.minimize(loss, usual, jac=True, method="L-BFGS-B").x
-    return weights
+    return optimize.minimize(loss, usual, jac=True, method="L-BFGS-B").x
