@@ -29,8 +29,8 @@ def received(fit):
     return table.reindex(columns=fit.targets).fillna(0).to_numpy()
 
 
-def arrows(fit, **options):
-    ax = ct.explore.plot_citation_graph(fit, ax=Figure().add_subplot(), **options)
+def arrows(fit):
+    ax = ct.explore.plot_citation_graph(fit, ax=Figure().add_subplot())
     return [patch for patch in ax.patches if isinstance(patch, FancyArrowPatch)]
 
 
@@ -151,4 +151,4 @@ def test_a_high_ratio_is_not_evidence_nor_is_one_papers_reference_list(with_link
     table = ct.explore.citation_graph(fit).set_index(["citing_topic", "cited_topic"])
     assert table.ratio.idxmax() == (5, 4) and table.p_value[3, 2] < 1e-6
     assert table.index[table.supported].tolist() == [(2, 3)]
-    assert (len(arrows(fit)), len(arrows(fit, evidence=False))) == (1, 3)
+    assert len(arrows(fit)) == 1

@@ -16,6 +16,7 @@ THEN = json.loads(RELEASED.read_text())
 #: Arguments, members and flags that have gone since. CHANGELOG.md gives each an upgrade step.
 REMOVED = {
     "citetopics.fit_recommender": {"objective"},
+    "citetopics.explore.plot_citation_graph": {"evidence"},
     "recommend": {"--objective"},
 }
 CHECKPOINTS = RELEASED.parent / "checkpoints-v1"

@@ -46,34 +46,21 @@ def plot_topics(
 
 
 def plot_citation_graph(
-    fit: Fit,
-    min_ratio: float = 2.0,
-    ax: "Axes | None" = None,
-    *,
-    evidence: bool = True,
-    names: Names = None,
+    fit: Fit, min_ratio: float = 2.0, ax: "Axes | None" = None, *, names: Names = None
 ) -> "Axes":
     """Figure 4: an arrow for each `supported` row of `citation_graph`, as thick as its citations.
-    It is dark from `min_ratio` times chance, and pale below that.
-
-    With `evidence=False`, there is an arrow wherever `ratio` reaches `min_ratio`, as thick as
-    that ratio, however few citations it rests on.
-    """
+    It is dark from `min_ratio` times chance, and pale below that."""
     table = between_topics(citation_graph(fit))
     min_ratio = positive_number("min_ratio", min_ratio, or_zero=True)
-    if evidence:
-        table = table[table.supported]
-        weights, ratios = table.citations, table.citations / table.expected
-        caption = f"citations, where clearly more than chance\ndark from {min_ratio:g} times chance"
-    else:
-        table = table[table.ratio >= min_ratio]
-        weights, ratios, caption = table.ratio, table.ratio, "times chance"
-    edges = list(zip(table.citing_topic, table.cited_topic, weights, strict=True))
+    table = table[table.supported]
+    edges = list(zip(table.citing_topic, table.cited_topic, table.citations, strict=True))
+    ratios = table.citations / table.expected
     styles = [{"color": COLOURS[0] if ratio >= min_ratio else _PALE} for ratio in ratios]
-    ax = _draw(
-        fit.topic_labels(names), edges, styles, "-|>", "{:.0f}" if evidence else "{:.1f}", ax
+    ax = _draw(fit.topic_labels(names), edges, styles, "-|>", "{:.0f}", ax)
+    caption = (
+        "from citing topic to cited\ncitations, where clearly more than chance\n"
+        f"dark from {min_ratio:g} times chance"
     )
-    caption = f"from citing topic to cited\n{caption}"
     ax.set_xlabel(caption if edges else "no topic clearly cites another more than by chance")
     return ax
 
