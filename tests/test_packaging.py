@@ -50,3 +50,7 @@ def test_the_constraints_pin_every_requirement_to_a_plain_version_within_its_bou
     for group in (project["dependencies"], *project["optional-dependencies"].values()):
         for needed in map(Requirement, group):
             assert versions[canonicalize_name(needed.name)] in needed.specifier, needed
+
+
+def test_the_wheel_holds_the_list_of_public_names(wheel):
+    assert "citetopics/__init__.pyi" in wheel.namelist()

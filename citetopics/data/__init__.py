@@ -1,17 +1,11 @@
 """What a model receives: a corpus laid out as tensors and plates."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import lazy_loader
 
 if TYPE_CHECKING:
-    from citetopics.data.plates import Data
+    from citetopics.data.plates import Data as Data
 
-__all__ = ["Data"]
-
-
-def __getattr__(name: str) -> Any:
-    """`Data` loads on first use, since reading a saved fit needs no torch."""
-    if name != "Data":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from citetopics.data import plates
-
-    return plates.Data
+# `Data` loads on first use, since reading a saved fit needs no torch.
+__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, submod_attrs={"plates": ["Data"]})
