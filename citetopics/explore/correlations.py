@@ -7,7 +7,7 @@ from citetopics.errors import one_of, positive_number
 from citetopics.fitting.citations import expected_logs
 from citetopics.fitting.result import Fit, require_fit
 
-_PASSES, _MOVEMENT = 20_000, 1e-8
+_PASSES, _TOLERANCE = 100_000, 1e-9
 
 
 def lasso_graph(
@@ -39,6 +39,8 @@ def lasso_graph(
 
 def _coefficients(fit: Fit, sparsity: float, positive: bool) -> np.ndarray:
     """Row k holds topic k's regression on the others. (K, K)."""
+    from sklearn.linear_model import Lasso  # Slow to load, and most commands do without it.
+
     logits = expected_logs(fit.theta)[fit.training.lengths[fit.training.rows] > 0]
     size = fit.num_topics
     coefficients = np.zeros((size, size))
@@ -46,16 +48,16 @@ def _coefficients(fit: Fit, sparsity: float, positive: bool) -> np.ndarray:
         return coefficients
     centred = logits - logits.mean(0)
     spread = centred.std(0)
-    standard = np.divide(centred, spread, out=np.zeros_like(centred), where=spread > 1e-9)
-    gram = standard.T @ standard / len(standard)
-    # The regressions share X^T X, so one pass of coordinate descent serves all K of them.
-    for _ in range(_PASSES):
-        earlier = coefficients.copy()
-        for other in np.flatnonzero(gram.diagonal()):
-            fitted = gram[other] - coefficients @ gram[other] + coefficients[:, other]
-            shrunk = fitted - fitted.clip(-np.inf if positive else -sparsity, sparsity)
-            shrunk[other] = 0
-            coefficients[:, other] = shrunk
-        if np.abs(coefficients - earlier).max() < _MOVEMENT:
-            break
+    varied = np.flatnonzero(spread > 1e-9)
+    if len(varied) < 2:
+        return coefficients
+    # At most K rows with the same mean products as the documents, and so the same regressions.
+    rows = np.linalg.qr(centred[:, varied] / spread[varied], mode="r")
+    rows *= np.sqrt(len(rows) / len(centred))
+    lasso = Lasso(
+        sparsity, fit_intercept=False, max_iter=_PASSES, tol=_TOLERANCE, positive=positive
+    )
+    for place, topic in enumerate(varied):
+        others = varied != topic
+        coefficients[topic, varied[others]] = lasso.fit(rows[:, others], rows[:, place]).coef_
     return coefficients
