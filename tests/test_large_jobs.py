@@ -11,10 +11,8 @@ import pyro.distributions as dist
 import pytest
 import torch
 from cases import random_corpus
-from scipy import stats
 
 import citetopics as ct
-from citetopics.explore.citation_flow import discoveries
 from citetopics.fitting import memory
 from citetopics.inference.cavi.pairwise import PairwiseUpdates
 from citetopics.recommending import folding
@@ -90,16 +88,13 @@ def test_commands_on_a_saved_fit_load_nothing_slow(tmp_path):
     corpus = ct.read_corpus(EXAMPLES / "papers.csv", EXAMPLES / "citations.csv")
     ct.fit(ct.LinkPLSALDA(2), corpus).save(tmp_path / "fit")
     ct.fit_recommender(corpus).save(tmp_path / "recommender")
-    commands = [
-        ["report", "fit"],
-        ["export", "fit", "--out", "tables"],
-        ["recommend", "recommender", "--text", " ".join(corpus.vocabulary[:5])],
-    ]
+    recommend = ["recommend", "recommender", "--text", " ".join(corpus.vocabulary[:5])]
     program = f"""
 import sys
 from citetopics.cli.main import main
-assert not any(main(command) for command in {commands})
-print("loaded:", *{{"torch", "numba", "scipy.stats", "matplotlib"}} & sys.modules.keys())
+assert not main({recommend}) and "scipy.stats" not in sys.modules
+assert not main(["report", "fit"]) and not main(["export", "fit", "--out", "tables"])
+print("loaded:", *{{"torch", "numba", "matplotlib"}} & sys.modules.keys())
 """
     ran = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
     assert ran.stdout.splitlines()[-1:] == [b"loaded:"], ran.stderr
@@ -124,12 +119,6 @@ def test_new_pairs_are_bounded_on_the_kernels_as_in_torch(bipartite, monkeypatch
     np.testing.assert_allclose(
         ct.evaluate(fit, test, by_document=True)[columns], expected, rtol=1e-4
     )
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_discoveries_are_scipys(seed):
-    p_values = np.random.default_rng(seed).random(50).round(2) ** (seed + 1)
-    assert (discoveries(p_values, 0.05) == (stats.false_discovery_control(p_values) <= 0.05)).all()
 
 
 def test_long_work_shows_its_progress(judged, split, monkeypatch, tmp_path):

@@ -30,6 +30,8 @@ def citation_graph(fit: Fit) -> pd.DataFrame:
         supported: whether `p_value` passes at a false discovery rate of 5%, and the difference
             is more than 1.645 errors, so that it does not rest on a few documents.
     """
+    from scipy.stats import false_discovery_control  # Slow to load, and few commands need it.
+
     require_fit(fit)
     require_links(fit)
     worded = np.flatnonzero(fit.training.lengths)
@@ -50,7 +52,7 @@ def citation_graph(fit: Fit) -> pd.DataFrame:
     own, supported = np.eye(len(flow), dtype=bool), flow - expected > ERRORS * error
     # Fitting draws linked documents into the same topics, even if the links are shuffled.
     p_value[own], supported[own] = np.nan, False
-    supported[~own] &= discoveries(p_value[~own], _FALSE_DISCOVERY_RATE)
+    supported[~own] &= false_discovery_control(p_value[~own].clip(0, 1)) <= _FALSE_DISCOVERY_RATE
     columns = dict(zip(("citing_topic", "cited_topic"), np.indices(flow.shape), strict=True))
     columns |= {"probability": probability, "ratio": ratio, "citations": flow}
     columns |= {"expected": expected, "error": error, "p_value": p_value, "supported": supported}
@@ -89,10 +91,3 @@ def _shuffle_p_value(
     unit = np.maximum(third / variance, 1e-3 * np.sqrt(variance))
     rate = variance / unit**2
     return np.where(variance > 1e-20, special.gammainc((rate + excess / unit).clip(1e-9), rate), 1)
-
-
-def discoveries(p_values: np.ndarray, rate: float) -> np.ndarray:
-    """Benjamini and Hochberg's rule. Loading SciPy's would take longer than a whole report."""
-    ordered = np.sort(p_values)
-    passes = ordered <= rate * np.arange(1, len(ordered) + 1) / max(len(ordered), 1)
-    return p_values <= ordered[passes].max(initial=-1.0)
