@@ -90,6 +90,17 @@ _MARKER = re.compile(
     r"|\((?-i:English|French|German|Spanish|Portuguese|Russian|Turkish|Chinese)\)(?=\s*(?:\[|$))",
     re.IGNORECASE,
 )
+#: Lens and others sometimes give a publisher's whole page for the abstract, with its links' labels.
+#: An author may name the same databases, so they go only where something shows it to be a page.
+_PAGE_SIGNS = re.compile(
+    r"Search for more papers by this author|(?:Science®|Crossref,? ?|\(\d+\) )Google Scholar"
+)
+_LINK_LABELS = re.compile(
+    r"Search for more papers by this author|Google Scholar|Web of Science®|Cross[Rr]ef|PubMed"
+    r"|Medline|Scopus \(\d+\)|(?:Abstract |Summary )?Full Text(?: PDF)?|Wiley Online Library"
+    r"|View in Article|Corresponding Author|(?:Open|Free) Access|Download (?:PDF|Citations?)"
+)
+_SHORTEST_PAGE = 3000
 _BARE_MARKERS = ("ABSTRACT FROM AUTHOR", "ABSTRACT FROM PUBLISHER", "Summary form only given")
 _LABEL = (
     r"(?:abstract|summary|background|introduction|context|importance|rationale|motivation"
@@ -103,7 +114,7 @@ _LABEL = (
     r"|resum[eo]n?|résumé|objetivos?|objectifs?|m[ée]todos?|méthodes?|metodolog[íi]a|resultados"
     r"|résultats|conclusi[óo]n(?:es)?|conclus(?:ão|ões)|introducci[óo]n|introdução|zusammenfassung"
     r"|hintergrund|ziel|methoden?|ergebnisse|schlussfolgerung(?:en)?|аннотация|цель|методы"
-    r"|результаты|выводы|заключение)"
+    r"|результаты|выводы|заключение|введение|постановка проблемы|практическая значимость)"
 )
 _LABELS = rf"(?i:{_LABEL}(?:(?: and | & | y | e | ?/ ?|, ){_LABEL}){{0,3}})"
 #: The headings of a structured abstract. Without a colon, a capital must start the next sentence.
@@ -188,6 +199,8 @@ def clean_abstract(text: str) -> str:
 def with_notices(text: str) -> str:
     """The first half of `clean_abstract`, after which repeated notices can be looked for."""
     text = plain(text)
+    if len(text) > _SHORTEST_PAGE and _PAGE_SIGNS.search(text):
+        text = _LINK_LABELS.sub(" ", text)
     for marker in _BARE_MARKERS:
         text = text.replace(marker, "")
     return text

@@ -13,7 +13,8 @@ _PUBLISHER = (
     r"(?i:elsevier|oxford university|john wiley|wiley|springer|taylor (?:&|and) francis|informa\b"
     r"|emerald|sage pub|wolters kluwer|blackwell|edp sciences|bmj\b|mdpi\b|aip\b|ieee\b|iop\b)"
 )
-_COPYRIGHT = r"(?i:(?:crown )?copyright):? ?"
+_COPYRIGHT = r"(?i:(?:crown )?copyrights?):? ?"
+_SENTENCE_START = r"(?:^|(?<=[.!?)\]\"”'。])\s*(?:;\s*)?)"
 #: A host's terms of use, which close in a known way. Their middle varies.
 _TERMS = re.compile(
     r"(?:Copyright of|COPYRIGHT OF) .{1,300}? (?i:is the property of .{1,200}?its content)"
@@ -29,14 +30,14 @@ _OPENING = re.compile(
     rf"|(?:{_COPYRIGHT})?\([Cc]\) ?(?:{_YEAR}[,.]? ?)?(?i:(?:published by )?{_PUBLISHER}"
     r"|(?:the )?author\(s\))"
     rf"|\([Cc]\) ?{_YEAR},? ?(?i:the authors?)(?=[.,]|$)"
-    r"|(?:^|(?<=[.!?)\]\"”。])\s*)"
-    rf"(?:[©Ⓒ]|{_COPYRIGHT}(?:{_YEAR} )?(?:[©Ⓒ]|\([Cc]\))"
+    rf"|{_SENTENCE_START}(?:[©Ⓒ]|{_COPYRIGHT}(?:{_YEAR} )?(?:[©Ⓒ]|\([Cc]\))"
     rf"|(?i:(?:published by) {_PUBLISHER}|this record is sourced from|communicated by ramaswamy))"
 )
 #: These open a notice only if no prose follows: "(c) 2019 Census data were used" is the author's.
 _DOUBTFUL_OPENING = re.compile(
-    rf"(?:^|(?<=[.!?)\]\"”])\s*)(?:{_COPYRIGHT}(?:{_YEAR}|(?=of [A-Z]|by |[A-Z]))"
+    rf"{_SENTENCE_START}(?:{_COPYRIGHT}(?:{_YEAR}|(?=of [A-Z]|by |[A-Z]))"
     rf"|(?P<item>\([Cc]\)) ?(?:{_YEAR}|(?=[A-Z]))|(?i:published by) (?=(?:the )?[A-Z]))"
+    rf"| (?:{_COPYRIGHT})?[©Ⓒ] ?(?=[A-Z])"
 )
 _LEGAL = re.compile(
     r"copyright|licen[cs](?:e|or)|creative ?commons|\bcc[ -]by\b|rights (?:are )?reserved"
@@ -56,7 +57,8 @@ _HINTS = (
     *("réserv", "communicated by", "защищены", "版权"),
 )
 _CONNECTIVES = frozenset(
-    "a an and as at by for from in of on or the to with de del der des du et für la und y".split()  # noqa: SIM905
+    """a an and as at by for from in of on or the to with al de del der des du et fur für la und y
+    """.split()  # noqa: SIM905
 )
 #: With the connectives, all that a licence line needs besides names.
 _NOTICE_WORDS = _CONNECTIVES | frozenset(
@@ -86,6 +88,12 @@ _COMPANY = (
     r"|council|institute|academy|university|foundation|group|media|nature|sons|verlag)"
     r"|B\.? ?V|AG|SAS|ACM|SPIE|(?i:authors?))(?:\([sS]\))?(?![a-z])"
 )
+#: These go on in lower case, which would pass for prose.
+_LOWER_CASE_OWNER = re.compile(
+    r"[,.]? (?:[ÉE]ditions|Soci[eé]t[eéaà]|Socieda[dd]e?|Acad[eé]mi[ea]|Asociaci[oó]n"
+    r"|Universi(?:t[eé]|dade?)) "
+)
+_PUBLISHED_BY = re.compile("(?:published|production and hosting) by ", re.IGNORECASE)
 #: Scopus long put the notice first, often with not even a space before the abstract.
 _LEADING_PART = re.compile(
     rf"(?:[ ,.;]|{_YEAR}|&|\b(?:{'|'.join(_CONNECTIVES)}|behalf|et al)\b|[A-ZÀ-Þ(][^\s,.;]*+)*+"
@@ -93,7 +101,7 @@ _LEADING_PART = re.compile(
 _LEADING_END = re.compile(rf"{_COMPANY}\.?|(?i:all rights reserved)\.?")
 _SENTENCE_END = re.compile(r"(?<=[^\W\d]{2}|.[\d)\]/])[.!?]+[;)\]]?(?:\s+|$)|。|\n\s*")
 _WORD = re.compile(r"[^\W\d_]{2,}")
-_ADDRESS = re.compile(r"\S*(?:://|www\.|@)\S*")
+_ADDRESS = re.compile(r"(?<!\S)\S*?(?:://|www\.|@)\S*")
 _OTHER_SCRIPT = re.compile("[\u0590-\u1cff\u3040-\ud7ff]")
 _FIGURE = re.compile(r"\d ?%")
 #: The longest sentence of a notice, and the most sentences that are looked at from each end.
@@ -161,11 +169,14 @@ def _ordinary_words(sentence: str) -> int:
 
 def _names_an_owner(text: str, opening: re.Match[str], end: int) -> bool:
     rest = text[opening.end() : end]
-    if re.search("(?i)rights reserved", rest):
+    if re.search("(?i)rights reserved", rest) or _LOWER_CASE_OWNER.match(rest):
         return True
     is_company = re.search(_COMPANY, rest) is not None
+    if is_company and (_PUBLISHED_BY.match(text, end) or "under the terms of" in rest):
+        return True
     if item := opening["item"]:
-        is_listed = ("(b)" if item == "(c)" else "(B)") in text[: opening.start()]
+        earlier = text[max(0, opening.start() - 2 * _LONGEST) : opening.start()]
+        is_listed = ("(b)" if item == "(c)" else "(B)") in earlier
         if not is_company and (is_listed or opening[0].endswith((")", " "))):
             return False
     return _ordinary_words(rest) <= is_company or _is_licence_line(text[opening.start() : end])
