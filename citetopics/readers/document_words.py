@@ -66,8 +66,10 @@ def _settings(
     )
     if like is None:
         is_export = any(documents.databases) and documents.kind == "text"
+        is_recipe = _is_the_papers_recipe(options)
         usual: dict[str, Any] = {
-            "clean": is_export or (not own and cleaning.is_needed(documents.texts)),
+            "first_rule": is_recipe,
+            "clean": is_export or (not (own or is_recipe) and cleaning.is_needed(documents.texts)),
             "with_titles": is_export and not text_is_chosen,
         }
         return text_settings.text_settings(len(documents.places), tokenizer=own, **usual | options)
@@ -76,6 +78,10 @@ def _settings(
     if like.vocabulary is None:
         raise CitetopicsError("like has no vocabulary, so new text cannot be matched to its words")
     return text_settings.settings_for_new_text(like.text_settings, like.vocabulary, own)
+
+
+def _is_the_papers_recipe(options: dict[str, Any]) -> bool:
+    return bool(options.get("letters_only")) and "stemmer" in options and "language" not in options
 
 
 def _prepare_texts(

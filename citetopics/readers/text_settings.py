@@ -62,7 +62,7 @@ def text_settings(
     """Checked settings; None stands for English function words and a cut that suits the size.
 
     `tokenizer` names the user's own, whose words pass unless a filter is asked for. `first_rule`
-    asks for the first word rule with its defaults, which the paper's recipe gets in any case.
+    asks for the first word rule with its defaults.
     """
     switches = {
         "letters_only": letters_only,
@@ -92,7 +92,7 @@ def text_settings(
     if tokenizer:  # Its tokens have no sentences, so every list holds throughout.
         listed = (own or set()).union(extra, *map(languages.function_words, codes))
         lists, shortest = {"stop_words": sorted(listed)}, 1
-    elif first_rule or (letters_only and stemmer and not codes):
+    elif first_rule:
         listed = extra.union(first_rules.stop_words() if own is None else own)
         lists, shortest = {"stop_words": sorted(listed)}, first_rules.MIN_LENGTH
     else:

@@ -46,7 +46,15 @@ _NOT_ENGLISH = _words("de del der du la le von")
 #: In capitals, these are a search's operators, numerals or part of a heading, and never acronyms.
 _NEVER_ACRONYMS = _words("and or not the of for in on to by und ii iii")
 _LONGEST_ACRONYM = 3
-_ELEMENTS = _words("Al As Be La Na Ni Se Si")
+#: With a capital within a sentence, these are elements and German nouns.
+_NOUNS = _words("Al As Be La Na Ni Se Si Waren Würde")
+#: Subject words, except after these: a well, but "as well"; cancer du sein, but "au sein de".
+_ONLY_AFTER = {
+    "en": {"well": "as"},
+    "es": {"estado": "ha han había", "trata": "se"},
+    "fr": {"sein": "au", "or": cutting.END},
+    "it": {"stato": "è sia era essere già", "stati": "sono siano erano essere già"},
+}
 _MARKS = (cutting.END, cutting.NUMBER, cutting.GAP)
 
 
@@ -57,7 +65,7 @@ class _Sentences:
     places: np.ndarray
     sentences: np.ndarray  #: the sentence of each
     words: np.ndarray  #: its row in the table of lists
-    are_terms: np.ndarray  #: whether it is an acronym or a chemical symbol instead
+    are_terms: np.ndarray  #: whether it is an acronym or a noun instead
     scores: np.ndarray  #: for each sentence and language, how many of its words are there
     documents: np.ndarray  #: the document of each sentence
     is_shouted: np.ndarray  #: for each token of the block, whether its sentence is in capitals
@@ -91,7 +99,7 @@ class _Lists:
             & (self._lengths <= _LONGEST_ACRONYM)
             & ~_where(_NEVER_ACRONYMS.__contains__, self.lowered)
         )
-        self._is_element = _where(_ELEMENTS.__contains__, tokens)
+        self._may_be_noun = _where(_NOUNS.__contains__, tokens)
 
     def read(self, block: Block) -> _Sentences:
         tokens = block.tokens
@@ -110,7 +118,7 @@ class _Lists:
         listed, sentences = tokens[places], np.repeat(np.arange(len(ends)), sizes)[places]
         are_terms = self._may_be_acronym[listed] & ~shouted[sentences]
         # "As" is arsenic, unless it opens a sentence or stands in a Title Such As This.
-        symbols = np.flatnonzero(self._is_element[listed])
+        symbols = np.flatnonzero(self._may_be_noun[listed])
         before, after = tokens[places[symbols] - 1], tokens[places[symbols] + 1]
         is_name = self._is_title & (self._lengths > 2)
         are_terms[symbols] = (before != self._end) & ~is_name[before] & ~is_name[after]
@@ -204,7 +212,11 @@ def select(
     is_term = table.is_upper & ~is_interval
     is_measure = is_unit | _where(cutting.NUMBER.__eq__, tokens)
     is_gap = _where(cutting.GAP.__eq__, tokens)
-    is_as, is_well = _where("as".__eq__, lowered), _where("well".__eq__, lowered)
+    idioms = [
+        (_where(word.__eq__, lowered), _where(_words(earlier).__contains__, lowered))
+        for code in lists
+        for word, earlier in _ONLY_AFTER.get(code, {}).items()
+    ]
     left_out = np.zeros(len(tokens), dtype=np.int64)
     for block in stream.blocks:
         before, read = block.tokens, table.read(block)
@@ -213,9 +225,9 @@ def select(
             language = _languages_of_sentences(read)[read.sentences]
             after[read.places[applies[read.words, language]]] = 0
             after[read.places[read.are_terms]] = as_term[before[read.places[read.are_terms]]]
-        if languages.ENGLISH in lists:  # "Well" is a subject, but not in "as well".
-            wells = np.flatnonzero(is_well[before])
-            after[wells[is_as[before[wells - 1]]]] = 0
+        for is_word, is_earlier in idioms:
+            places = np.flatnonzero(is_word[before])
+            after[places[is_earlier[before[places - 1]]]] = 0
         # Units go with their number: 5 mg/kg, 95% CI. In 2020 ML, the capitals mark a term.
         units = np.flatnonzero(is_unit[before])
         units = units[read.is_shouted[units] | ~is_term[before[units]]]
