@@ -263,7 +263,10 @@ def semantic_scholar():
             "year": p.year,
             "authors": [{"authorId": None, "name": f"Q. {p.surname}"}],
             "references": [{"paperId": None, "title": "Unknown"}]
-            + [{"paperId": f"s{one.year}", "title": one.title} for one in cited(p)],
+            + [
+                {"paperId": f"s{one.year}", "title": one.title, "year": one.year}
+                for one in cited(p)
+            ],
         }
         for p in PAPERS
     ]

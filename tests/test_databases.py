@@ -102,7 +102,7 @@ def test_ris_as_other_databases_write_it():
         whole.replace("  - ", " - "),
         whole.replace("AB  - ", "N2\xa0\xa0\u2013 "),
         whole.replace("TY  - ", 'Record #1\nContent: text/plain; charset="UTF-8"\n\nTY  -  '),
-        whole.replace(" rain.", "\nUV - rain."),
+        whole.replace(" rain.", "\nOF - rain."),
     ):
         assert_is_the_sample(ct.read_corpus(write("a", changed)))
     page = "UR  - https://www.scopus.com/pages/publications/0042?origin=resultslist\nER"
@@ -184,7 +184,7 @@ def test_arguments_and_an_earlier_fit_give_the_abstracts_as_they_stand():
     assert "reserved" in raw.vocabulary and "lichens" not in raw.vocabulary
     assert ct.read_corpus(path, like=raw).vocabulary == raw.vocabulary
     new = pd.DataFrame({"title": ["Lichens"], "abstract": ["<em>Moss</em> &amp; peat"]})
-    assert ct.read_corpus(new).vocabulary == ["amp", "moss", "peat"]
+    assert ct.read_corpus(new).vocabulary == ["amp", "em", "moss", "peat"]
     assert ct.read_corpus(new, clean=True).vocabulary == ["moss", "peat"]
     assert ct.read_corpus(new, like=ct.read_corpus(path)).vocabulary == ["lichens", "moss", "peat"]
 

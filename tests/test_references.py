@@ -16,6 +16,7 @@ from citetopics.readers.references.styles import Citations
 pytestmark = pytest.mark.filterwarnings("ignore::citetopics.errors.CitetopicsWarning")
 MOSS = PAPERS[0]
 HEADER = ["EID", "Authors", "Title", "Year", "Source title", "Volume", "Page start", "DOI"]
+TALK = "Counting spores with a kitchen sieve"
 RECORDS = [
     ["moss", "Aöa Q.R.", MOSS.title, 2011, SOURCE, 3, 17, MOSS.doi],
     ["online", "Quux van Fff", "Ferns of shaded stone walls", 2015, "Open Ferns", 8, "", ""],
@@ -26,6 +27,7 @@ RECORDS = [
     ["team online", "Mmm Q.; Lll R.", "Spores in the wind", 2017, "Open Ferns", 10, "", ""],
     ["first", "Nnn Q.", "Fronds unrolling", 2018, "Open Ferns", 11, 1, "10.5555/first"],
     ["preface", "Hhh Q.", "Introduction", 2013, SOURCE, 5, 1, ""],
+    ["talk", "Ooo Q.", TALK, 2019, "Guild of Soil Engineers Gathering, GSE 2019", "", 88, ""],
 ]
 
 
@@ -72,6 +74,18 @@ def citing(*cells, **options):
         (f"Aoa Q., Mosses lichens & their water-budgets, {SOURCE}, (2010)", "moss", "title"),
         (f"{MOSS.title}, (2011)", "moss", "title"),
         (f"Ggg Q., Hornworts seen from a meeting, {SOURCE}, 4, (2012)", "twin 2", "title"),
+        (f"Ooo Q., {TALK}, Proceedings of the 2019 GSE Gathering, (2019)", "talk", "title"),
+        (f"Ooo Q., {TALK}, In Proc. GSE, Bogtown, pp. 1-6, (2019)", "talk", "title"),
+        (f"Ooo, Q., {TALK} (2019) Soil Engineers Conference, pp. 90-95", "talk", "title"),
+        (f"Ooo Q., {TALK}, Marrowgate Press, (2019)", "talk", "title"),
+        (f"Aöa Q.R., {MOSS.title}, {SOURCE}, 30, pp. 71-79, (2011)", "moss", "title"),
+        ("Ooo Q, 2019, P GSE 19, P88", "talk", "citation"),
+        ("Ooo Q, 2019, P OTHER CONF, P88", None, None),
+        (f"Ooo Q., {TALK}, {SOURCE}, 12, (2019)", None, None),
+        (f"Ooo Q., {TALK}, arXiv preprint, (2019)", None, None),
+        (f"Ooo Q., {TALK}, Proceedings of a Workshop, pp. 5-9, (2019)", None, None),
+        (f"Aöa Q.R., {MOSS.title}, Proceedings of a Meeting, (2011)", None, None),
+        (f"Aöa Q.R., {MOSS.title}, part 2, {SOURCE}, 3, pp. 71-79, (2011)", None, None),
         ("Ggg Q, 2012, J INVENT BOT, V4, P80", None, "ambiguous"),
         ("Ggg Q, 2012, X, DOI 10.5555/both", None, "ambiguous"),
         ("Iii Q., Review, Open Ferns, (2024)", None, None),
@@ -102,6 +116,12 @@ def test_a_volume_alone_is_ambiguous_once_a_doi_shows_that_its_author_has_two_wo
     vague, exact = "Nnn Q, 2018, OPEN FERNS, V11, P1", "Nnn Q., Fronds unrolling, (2018)"
     corpus = citing(vague, exact, f"{vague}, DOI 10.5555/second")
     assert corpus.matches.by.tolist() == ["ambiguous", "title"] and corpus.num_links == 1
+
+
+def test_a_volume_alone_is_ambiguous_once_one_list_names_it_twice():
+    vague = "Jjj Q, 2016, OPEN FERNS, V9"
+    assert citing(vague, vague).num_links == 2
+    assert citing(vague, f"{vague}; {vague}").matches.by.tolist() == ["ambiguous"] * 3
 
 
 def test_no_break_spaces_in_a_reference_are_spaces():
@@ -187,6 +207,47 @@ def test_an_outside_work_cited_without_page_or_title_joins_its_authors_only_one_
     corpus = citing(vague, vague, paged, paged.replace("31-39", "90-99"), outside_targets=2)
     assert list(corpus.target_titles.values()) == ["Www A., 2005, J. Peat, V7"]
     assert corpus.links.sum() == 2
+
+
+@pytest.mark.parametrize(
+    ("spellings", "times"),
+    [
+        (["Www A, 2005, J PEAT, V7, P31", "Www A, 2005, J PEAT, P31"], [4]),
+        (["Www A, 2005, J PEAT, V7, P31", "Www A, 2005, J PEAT, P31, DOI 10.5555/w"], [4]),
+        (["Www A, 2005, J PEAT, V7, P31, DOI 10.5555/w", "Www A., 2005, J PEAT"], [4]),
+        (["Www A, 2005, J PEAT, V7, DOI 10.5555/w", "Www A., Wet feet, J. Peat, 7, (2005)"], [4]),
+        (["Www A, 2005, BOG FEN, V7, P31", "Www A., Wet, Bog, and Fen, 7, pp. 31-39, (2005)"], [4]),
+        (
+            ["Www A., 2005, LIFE SPORES COLD B", "Www A., Life with Spores in Cold Bogs, (2005)"],
+            [4],
+        ),
+        (["Www A, 2005, OPEN BOGS RES", "Www A, 2005, OPEN BOGS NEW"], [2, 2]),
+        (["Www A, 2005, J PEAT, V7, P31", "Www A, 2005, J PEAT, P90"], [2, 2]),
+        (["Www A, 2005, J PEAT, V7, P31", "Www B, 2005, J PEAT, P31"], [2, 2]),
+        (["Www A, 2005, J PEAT, V7, P31", "Www A, 2005, FERN LETT, P31"], [2, 2]),
+        (["Www A, 2005, J PEAT, V7, DOI 10.5555/v", "Www A, 2005, J PEAT, DOI 10.5555/w"], [2, 2]),
+        (
+            ["Www A, 2005, J PEAT, V7, P31", "Www A, 2005, J PEAT, V8, P9", "Www A, 2005, J PEAT"],
+            [2, 2, 2],
+        ),
+    ],
+)
+def test_a_spelling_that_says_less_joins_the_one_outside_work_that_it_fits(spellings, times):
+    corpus = citing(*spellings * 2, outside_targets=2)
+    assert corpus.links.sum(0)[len(corpus) :].tolist() == times
+    # Only together are these cited often enough.
+    assert citing(*spellings, outside_targets=2).num_links == (2 if times == [4] else 0)
+
+
+def test_outside_works_have_their_years():
+    corpus = ct.read_corpus(EXPORTS["scopus"](), outside_targets=2)
+    years = [*(paper.year for paper in PAPERS), 1950]
+    ct.write_corpus(corpus, "mapped")
+    ct.fit(ct.LinkLDA(2), corpus, max_iterations=1).save("fit")
+    for kept in (corpus.closed(), ct.open_corpus("mapped").closed(), ct.load("fit")):
+        assert kept.metadata.year.tolist() == years
+    papers = ct.read_corpus(exports.semantic_scholar(), outside_targets=2)
+    assert papers.target_years == {"s1950": 1950}
 
 
 def test_new_papers_cite_a_saved_fits_documents_and_outside_works():

@@ -16,6 +16,7 @@ from citetopics.readers.formats import folders, frames, matrices
 from citetopics.readers.formats.files import Reading
 from citetopics.readers.metadata import read_metadata
 from citetopics.readers.references.styles import Citations, is_citation
+from citetopics.readers.references.works import Work
 from citetopics.readers.tables import DOCUMENT_ROLES, Place, Table
 
 #: An id, or several references in words.
@@ -40,6 +41,8 @@ class Documents:
     #: The exports that came without abstracts.
     without_abstracts: list[str] = field(default_factory=list)
     merged: int = 0  #: the records that were the same work as an earlier one
+    #: By row, how each record of a merged document describes it.
+    descriptions: dict[int, list[Work]] = field(default_factory=dict)
 
 
 def read_documents(

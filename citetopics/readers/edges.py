@@ -1,7 +1,7 @@
 """Links as they were given, in a file or in the documents' references, before they are matched."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any
 
@@ -14,6 +14,7 @@ from citetopics.readers import formats, headers, tables
 from citetopics.readers.documents import Documents, Reference, read_ids
 from citetopics.readers.formats import edge_lists, files, frames, matrices
 from citetopics.readers.formats.files import Reading
+from citetopics.readers.references.works import Work
 from citetopics.readers.tables import LINK_ROLES, Place
 
 
@@ -29,6 +30,8 @@ class Edges:
     are_references: bool = False
     #: Whether ids are numbers that have lost their leading zeros.
     are_unpadded: bool = False
+    #: By entry, how each record of a merged document describes it. A reference may follow any.
+    descriptions: Mapping[int, list[Work]] = field(default_factory=dict)
 
     def each(self) -> Iterator[tuple[int, str, bool]]:
         """Every link: its entry, what it cites, and whether that is in words rather than an id."""
@@ -42,8 +45,14 @@ class Edges:
 
 def of_references(documents: Documents) -> Edges:
     assert documents.ids is not None and documents.references is not None
-    place = documents.places.__getitem__
-    return Edges(documents.name, documents.ids, documents.references, place, are_references=True)
+    return Edges(
+        documents.name,
+        documents.ids,
+        documents.references,
+        documents.places.__getitem__,
+        are_references=True,
+        descriptions=documents.descriptions,
+    )
 
 
 def read_edges(source: Any, reading: Reading) -> Edges:

@@ -79,7 +79,7 @@ def attach(
     account: dict[str, int] = {}
     targets = corpus.ids
     if isinstance(links, edges.Edges):
-        matcher = Matcher(reading.ids_only)
+        matcher = Matcher(reading.ids_only, links.descriptions)
         matcher.add(corpus.ids, corpus.titles, corpus.metadata)
         if like is not None:
             # The fit's documents come last, so that a document has the same row and column.
@@ -87,7 +87,8 @@ def attach(
             matcher.add(like.ids, getattr(like, "titles", None), metadata)
         found = resolving.resolve(links, matcher, len(corpus), outside_targets, reading)
         corpus.matches = found.table() if links.are_references else None
-        corpus.target_titles = {name: title for name, title in found.outside.items() if title}
+        corpus.target_titles = {one.id: one.title for one in found.outside if one.title}
+        corpus.target_years = {one.id: one.year for one in found.outside if one.year}
         links, targets = found.matrix(len(corpus)), found.targets
         account = resolving.account(found, links, matcher, reading.notes)
     elif outside_targets is not None:

@@ -1,23 +1,23 @@
-"""The same work in several exports becomes one document."""
+"""The same work in several exports becomes one document, whatever the order of the files."""
 
 import re
-from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 import pandas as pd
 
 from citetopics.errors import CitetopicsError
-from citetopics.readers import cleaning
+from citetopics.readers import cleaning, databases, duplicates
 from citetopics.readers.documents import Documents
+from citetopics.readers.duplicates import Record
 from citetopics.readers.formats.files import Reading
 from citetopics.readers.references import outside, works
-from citetopics.readers.references.works import Work, same
+from citetopics.readers.references.works import Work
 
-#: More records than this under one DOI or title are different works, such as a book's chapters.
-_CROWD = 20
 #: BibTeX, RIS and bibliometrix's tables may hold the records of either database.
 _ISSUER = re.compile(r"[A-Z]+:|2-s2\.0-")
+#: Whose record gives a merged document its id and its details. The others follow by name.
+_PREFERRED = {"2-s2.0-": 0, "Scopus": 0, "WOS:": 1, "Web of Science": 1, "PubMed": 2}
 
 
 def merged(documents: Documents, reading: Reading) -> Documents:
@@ -27,23 +27,24 @@ def merged(documents: Documents, reading: Reading) -> Documents:
     _check_ids(documents)
     if not any(documents.databases):
         return documents
-    # Where several records have the id NA, it means that they have none.
-    times = Counter(documents.ids)
-    ids = ["" if times[name] > 1 and cleaning.is_missing(name) else name for name in documents.ids]
     described = list(works.works_of(documents.titles, documents.metadata))
-    issuers = [
-        database and (found[0] if (found := _ISSUER.match(name)) else database)
-        for name, database in zip(ids, documents.databases, strict=True)
+    ids = _usable_ids(documents, described, reading.notes)
+    records = [
+        Record(name, _issuer(name, database), work if database and not reading.ids_only else None)
+        for name, database, work in zip(ids, documents.databases, described, strict=True)
     ]
-    groups = _groups(ids, [""] * len(ids) if reading.ids_only else issuers, described)
-    names, taken = [], set(ids)
-    for group in groups:
-        name = next((ids[row] for row in group if ids[row]), "")
-        names.append(name or outside.unused(_made_up_id(described[group[0]]), taken.__contains__))
-        taken.add(names[-1])
+    in_order = duplicates.groups(records)
+    rank = _ranks(in_order, records, described, documents)
+    groups = [sorted(group, key=rank.__getitem__) if group[1:] else group for group in in_order]
+    names, taken = [ids[group[0]] for group in groups], set(ids)
+    unnamed = (number for number, name in enumerate(names) if not name)
+    for number in sorted(unnamed, key=lambda number: rank[groups[number][0]]):
+        name = _made_up_id(described[groups[number][0]])
+        names[number] = outside.unused(name, taken.__contains__)
+        taken.add(names[number])
     if len(groups) == len(ids):
         return replace(documents, ids=names)
-    first = min(group[1] for group in groups if len(group) > 1)
+    first = min(group[1] for group in in_order if len(group) > 1)
     reading.notes.append(
         f"{documents.name}: of {len(ids):,} records, {len(ids) - len(groups):,} repeating an "
         "earlier id or work and merged with it "
@@ -58,92 +59,90 @@ def merged(documents: Documents, reading: Reading) -> Documents:
     return replace(
         documents,
         ids=names,
-        places=[documents.places[group[0]] for group in groups],
+        places=[documents.places[group[0]] for group in in_order],
         databases=[documents.databases[group[0]] for group in groups],
         metadata=metadata.assign(other_ids=others) if any(others) else metadata,
         titles=titles and [_best_title([titles[row] for row in group]) for group in groups],
         texts=[_fullest([texts[row] for row in group]) for group in groups],
         references=lists and [_all_of([lists[row] for row in group]) for group in groups],
         merged=len(ids) - len(groups),
+        descriptions={
+            number: list(dict.fromkeys(described[row] for row in group))
+            for number, group in enumerate(groups)
+            if len(group) > 1
+        },
     )
 
 
 def _check_ids(documents: Documents) -> None:
     rows: dict[str, int] = {}
-    places, databases = documents.places, documents.databases
+    places, writers = documents.places, documents.databases
     for row, name in enumerate(documents.ids or ()):
-        if not name and not databases[row]:
+        if not name and not writers[row]:
             raise CitetopicsError(f"{places[row]}: the id is empty: give every document one")
         first = rows.setdefault(name, row)
         # Two databases may give the same number to different works.
-        by_chance = name.isdecimal() and databases[first] != databases[row]
-        if first != row and (by_chance or not (databases[first] and databases[row])):
+        by_chance = name.isdecimal() and writers[first] != writers[row]
+        if first != row and (by_chance or not (writers[first] and writers[row])):
             raise CitetopicsError(
                 f"{places[row]}: duplicate id {name!r}, also on "
                 f"{places[first].within(places[row].name)}: give each its own"
             )
 
 
-def _groups(ids: list[str], issuers: list[str], described: list[Work]) -> list[list[int]]:
-    """The rows of each work, in order of appearance. One without an issuer goes by its id alone."""
-    groups: list[list[int]] = []
-    by_id: dict[str, int] = {}
-    index: dict[Hashable, list[int]] = {}
-
-    def fits(row: int, group: list[int]) -> bool:
-        # A database that gives two records two ids has said that they differ.
-        if ids[row] and any(ids[one] and issuers[one] == issuers[row] for one in group):
-            return False
-        return any(_same_work(described[row], described[one]) for one in group)
-
-    for row, name in enumerate(ids):
-        keys = list(_keys(described[row])) if issuers[row] else []
-        number = by_id.get(name) if name else None
-        for key in keys if number is None else ():
-            fitting = [one for one in index.get(key, ()) if fits(row, groups[one][:_CROWD])]
-            if len(fitting) == 1:
-                number = fitting[0]
-                break
-        if number is None:
-            number = len(groups)
-            groups.append([])
-        groups[number].append(row)
-        by_id[name] = number
-        for key in keys:
-            if number not in (known := index.setdefault(key, [])) and len(known) < _CROWD:
-                known.append(number)
-    return groups
+def _usable_ids(documents: Documents, described: list[Work], notes: list[str]) -> list[str]:
+    """Empty where several records have the id NA, or a converter gave different works one id."""
+    ids = documents.ids or []
+    times, sharing = Counter(ids), defaultdict(list)
+    for name, work in zip(ids, described, strict=True):
+        if times[name] > 1:
+            sharing[name].append(work)
+    missing = {name for name in sharing if not name or cleaning.is_missing(name)}
+    shared = {name for name, found in sharing.items() if _are_unlike(found)} - missing
+    if shared:
+        notes.append(
+            f"{documents.name}: {sum(times[name] for name in shared):,} records share an id, such "
+            f"as {min(shared)!r}, with one of another title and author, and get ids of their own"
+        )
+    return ["" if name in missing or name in shared else name for name in ids]
 
 
-def _keys(work: Work) -> Iterator[Hashable]:
-    yield from work.dois
-    if title := works.letters(work.title):
-        yield title
-    if work.volume and work.page:
-        yield work.year, work.volume, work.page, works.name_of(work.author).surnames[:1]
+def _are_unlike(described: list[Work]) -> bool:
+    titled = sorted({work for work in described if work.title})
+    return any(
+        works.title_overlap(titled[0].title, other.title) < 0.5
+        and not works.same_author(titled[0].author, other.author)
+        and not works.same(titled[0].dois, other.dois)
+        for other in titled[1:]
+    )
 
 
-def _same_work(one: Work, other: Work) -> bool:
-    author = works.same_author(one.author, other.author)
-    volume, page = same(one.volume, other.volume), same(one.page, other.page)
-    shares = works.title_share(one.title, other.title), works.title_share(other.title, one.title)
-    if one.dois and other.dois:
-        # The chapters of a book, or a meeting's abstracts, may share a DOI.
-        agree = max(shares) > 0.7 or not (one.title and other.title) or (author and page)
-        return one.dois == other.dois and bool(agree)
-    if works.is_notice(one.title) != works.is_notice(other.title):
-        return False
-    years = abs(one.year - other.year) if one.year and other.year else None
-    if author is False or volume is False or (years or 0) > 1:
-        return False
-    if volume and page:
-        return max(shares) > 0.7
-    source = works.same_source(one.source, other.source)
-    if len(works.letters(one.title)) < works.LONG_TITLE:  # such as "Editorial"
-        return bool(author and source) and years == 0 and page is not False
-    if source:
-        return bool(author) or (years == 0 and page is not False)
-    return years == 0 and page is not False and bool(page or volume or source is None)
+def _issuer(name: str, database: str) -> str:
+    if not name or database in databases.WITH_AN_ID_FOR_EACH_COPY:
+        return ""
+    return found[0] if (found := _ISSUER.match(name)) else database
+
+
+def _ranks(
+    groups: list[list[int]], records: list[Record], described: list[Work], documents: Documents
+) -> dict[int, int]:
+    """An order by content alone, of the rows that are merged or need an id."""
+    rows = [row for group in groups for row in group if group[1:] or not records[row].id]
+
+    def preference(row: int) -> tuple:
+        (name, issuer, _), work = records[row], described[row]
+        whose = not name, not issuer, _PREFERRED.get(issuer, len(_PREFERRED)), issuer
+        return *whose, not work.dois, not work.volume, name, work, str(documents.texts[row])
+
+    keys = {row: preference(row) for row in rows}
+    # Two exports of one record may still differ, as in how often it has been cited.
+    times = Counter(keys.values())
+    tied = [row for row in rows if times[keys[row]] > 1]
+    cells = documents.metadata.iloc[tied].sort_index(axis=1).astype(object).to_numpy().tolist()
+    for row, values in zip(tied, cells, strict=True):
+        cited = documents.references[row] if documents.references else None
+        keys[row] += (str(values), documents.titles and documents.titles[row], str(cited))
+    return {row: rank for rank, row in enumerate(sorted(rows, key=keys.__getitem__))}
 
 
 def _made_up_id(work: Work) -> str:

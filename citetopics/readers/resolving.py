@@ -1,7 +1,8 @@
 """Match every link to the documents, and account for those that find none."""
 
 from array import array
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import compress, islice
@@ -15,7 +16,8 @@ from citetopics.readers.edges import Edges
 from citetopics.readers.formats import edge_lists
 from citetopics.readers.formats.files import Reading
 from citetopics.readers.references import matching, outside, styles
-from citetopics.readers.references.matching import AMBIGUOUS, Matcher
+from citetopics.readers.references.matching import AMBIGUOUS, BY_CITATION, BY_TITLE, Matcher
+from citetopics.readers.references.outside import Target
 
 _WAYS = (*matching.WAYS, "outside")
 _OUTSIDE, _WITHOUT_DOI = len(matching.WAYS), -2
@@ -40,7 +42,7 @@ class Resolved:
     columns: np.ndarray  #: -1 where the cited work is
     ways: np.ndarray
     texts: dict[int, str]  #: the references that are listed, by their place in the arrays
-    outside: dict[str, str]  #: the title of each outside target
+    outside: list[Target]
 
     @property
     def matched(self) -> np.ndarray:
@@ -93,19 +95,17 @@ def resolve(
     with reading.bar("matching", iterable=edges.each(), unit="link") as links:
         for at, (entry, text, in_words) in enumerate(links):
             column, way = find(text, in_words)
-            if column == citing[entry] and way in (matching.BY_CITATION, matching.BY_TITLE):
+            if column == citing[entry] and way in (BY_CITATION, BY_TITLE):
                 column, way = -1, AMBIGUOUS  # It cites its own earlier version or supplement.
             entries.append(entry)
             columns.append(column)
             ways.append(way)
             if way >= 0 and edges.are_references:
                 texts[at] = text
-    for at, text in texts.items():
-        doubted = ways[at] == matching.BY_CITATION and columns[at] in matcher.with_siblings
-        if doubted and matching.is_vague(work := styles.parse(text)) and not work.second_author:
-            columns[at], ways[at] = -1, AMBIGUOUS
+    for at in _doubted(edges, entries, columns, ways, texts, matcher):
+        columns[at], ways[at] = -1, AMBIGUOUS
     rows = np.array([row if row < size else -1 for row in citing], dtype=np.int32)[entries]
-    found = Resolved(edges, matcher.ids, rows, np.array(columns), np.array(ways), texts, {})
+    found = Resolved(edges, matcher.ids, rows, np.array(columns), np.array(ways), texts, [])
     if outside_targets is not None:
         _add_outside(found, outside_targets, reading.ids_only)
     if not found.matched.any() and not edges.are_references:
@@ -115,6 +115,28 @@ def resolve(
             "like= if they cite a corpus that was read before"
         )
     return found
+
+
+def _doubted(
+    edges: Edges,
+    entries: Sequence[int],
+    columns: Sequence[int],
+    ways: Sequence[int],
+    texts: dict[int, str],
+    matcher: Matcher,
+) -> list[int]:
+    """The references that name only an author's volume, where that author has two works in it.
+    Another DOI shows this, and so does a list that has the same such reference twice."""
+    cited = ((at, styles.parse(text)) for at, text in texts.items() if ways[at] == BY_CITATION)
+    vague = [at for at, work in cited if matching.is_vague(work) and not work.second_author]
+    with_siblings = set(matcher.with_siblings)
+    for (entry, column, text), times in Counter(
+        (entries[at], columns[at], texts[at]) for at in vague
+    ).items():
+        lists = (one.split() for one in edges.cited[entry] if isinstance(one, styles.Citations))
+        if times > 1 and column not in with_siblings and any(one.count(text) > 1 for one in lists):
+            with_siblings.add(column)
+    return [at for at in vague if columns[at] in with_siblings]
 
 
 def _add_outside(found: Resolved, least: int, ids_only: bool) -> None:
@@ -132,7 +154,7 @@ def _add_outside(found: Resolved, least: int, ids_only: bool) -> None:
     found.columns[unknown] = np.where(works < 0, -1, len(found.targets) + works)
     kept = unknown & (found.columns >= 0)
     found.ways[kept] = _OUTSIDE
-    found.targets = [*found.targets, *found.outside]
+    found.targets = [*found.targets, *(target.id for target in found.outside)]
     if found.edges.are_references:
         texts = (text for text, _ in references(kept))
         found.texts.update(zip(np.flatnonzero(kept).tolist(), texts, strict=True))
@@ -190,6 +212,7 @@ def _why_none(found: Resolved, matcher: Matcher) -> str:
             "use the export as the database wrote it"
         )
     needed = ["year", *(["title"] if any(work.title for work in cited) else ["volume", "page"])]
-    if lacking := [f for f in ("author", *needed) if not any(getattr(w, f) for w in matcher.works)]:
+    known = [work for described in matcher.works for work in described]
+    if lacking := [f for f in ("author", *needed) if not any(getattr(w, f) for w in known)]:
         return f"the documents have no {' or '.join(lacking)} to match by: export the full records"
     return "the documents do not cite one another: export more, or set the outside_targets option"

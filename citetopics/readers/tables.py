@@ -23,9 +23,10 @@ class FromNumber(str):
 
 
 class TitledId(str):
-    """An id in a list of references that gives the work's title too."""
+    """An id in a list of references that gives the work's title too, and perhaps its year."""
 
     label = ""
+    year = 0
 
 
 class NoRecords(CitetopicsError):

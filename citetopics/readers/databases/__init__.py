@@ -39,10 +39,13 @@ __all__ = [
     "SCOPUS",
     "SEMANTIC_SCHOLAR",
     "WEB_OF_SCIENCE",
+    "WITH_AN_ID_FOR_EACH_COPY",
     "Database",
     "key",
     "of_header",
 ]
+#: By name. A reference manager, for one, may hold a work twice.
+WITH_AN_ID_FOR_EACH_COPY = {one.name for one in (*KNOWN_BY_HEADER, CSL) if not one.identifies_works}
 
 
 def of_header(header: Iterable[str]) -> Database | None:

@@ -38,4 +38,6 @@ def _reference(cited: Any) -> Any:
         return cited
     name = TitledId(cited.get("paperId") or "")
     name.label = str(cited.get("title") or "")
+    year = str(cited.get("year"))
+    name.year = int(year) if len(year) == 4 and year.isdecimal() else 0
     return name

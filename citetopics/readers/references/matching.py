@@ -6,14 +6,14 @@ worse than a missing one, so a reference that fits two documents matches neither
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate
 
 import pandas as pd
 
 from citetopics.readers.databases import key
-from citetopics.readers.references import styles, works
+from citetopics.readers.references import styles, venues, works
 from citetopics.readers.references.works import Work, same
 
 #: How a reference was matched. `citation` is by author, year, source, volume and page.
@@ -39,8 +39,10 @@ def loose(name: str) -> str:
 class Matcher:
     """The documents that may be cited, in `ids`, and their indexes."""
 
-    def __init__(self, ids_only: bool) -> None:
+    def __init__(self, ids_only: bool, descriptions: Mapping[int, list[Work]]) -> None:
+        """`descriptions` are those of each merged document's records, by its place."""
         self.ids_only = ids_only
+        self._descriptions = descriptions
         self.ids: list[str] = []
         #: The documents whose author, by the references so far, has another work in their volume.
         self.with_siblings: set[int] = set()
@@ -91,43 +93,53 @@ class Matcher:
         numbered = self._candidates(_citation_keys(cited))
         if not titled and not numbered:
             return -1, way
-        known = self.works
-        if cited.dois:
-            self.with_siblings.update(one for one in numbered if _is_sibling(cited, known[one]))
-        places = [place for place in titled if _fits_by_title(cited, known[place])]
+
+        def fitting(places: Iterable[int], fits: Callable[[Work, Work], bool]) -> list[int]:
+            return [one for one in places if any(fits(cited, work) for work in self.works[one])]
+
+        places = fitting(titled, _fits_by_title)
+        if len(places) > 1:
+            places = fitting(places, _is_in_its_place) or places
         if len(places) == 1:
             return places[0], BY_TITLE
         way = AMBIGUOUS if places else way
-        places = [place for place in places or numbered if _fits_by_citation(cited, known[place])]
+        places = fitting(places or numbered, _fits_by_citation)
         if len(places) > 1:
-            places = [place for place in places if _is_exact(cited, known[place])] or places
+            places = fitting(places, _is_exact) or places
         if len(places) == 1:
             return places[0], BY_CITATION
+        if cited.dois:
+            self.with_siblings.update(fitting(numbered, _is_sibling))
         return -1, AMBIGUOUS if places else way
 
     @cached_property
-    def works(self) -> list[Work]:
-        found: dict[int, Work] = {}
+    def works(self) -> list[list[Work]]:
+        """Each document's descriptions."""
+        found: dict[int, list[Work]] = {}
         for places, titles, metadata in self._parts:
             for place, work in zip(places, works.works_of(titles, metadata), strict=True):
-                if not work.year and not work.author:  # A fit's outside work has only its title.
+                if not work.author:  # A fit's outside work has only its title and its year.
                     work = styles.parse(work.title) if styles.is_citation(work.title) else work
-                found.setdefault(place, work)
+                # A record that lacks the DOI must not attract references that give another.
+                others = [one._replace(dois=work.dois) for one in self._descriptions.get(place, ())]
+                found.setdefault(place, others or [work])
         return list(found.values())
 
     @cached_property
     def _index(self) -> dict[Hashable, list[int]]:
         index = defaultdict(list)
-        for place, work in enumerate(self.works):
-            if work.year:
-                titles = [works.letters(title) for title in _title_forms(work.title)]
-                keys = [title for title in titles if len(title) >= _SHORT_TITLE]
-                for one in {*keys, *_citation_keys(work)}:
-                    index[one].append(place)
+        for place, described in enumerate(self.works):
+            for one in set().union(*(_keys(work) for work in described if work.year)):
+                index[one].append(place)
         return {one: places for one, places in index.items() if len(places) <= _CROWD}
 
     def _candidates(self, keys: Iterable[Hashable]) -> set[int]:
         return set().union(*filter(None, map(self._index.get, keys)))
+
+
+def _keys(work: Work) -> list[Hashable]:
+    titles = map(works.letters, _title_forms(work.title))
+    return [*(title for title in titles if len(title) >= _SHORT_TITLE), *_citation_keys(work)]
 
 
 def _title_forms(title: str) -> list[str]:
@@ -190,6 +202,36 @@ def _is_exact(cited: Work, work: Work) -> bool:
 
 
 def _fits_by_title(cited: Work, work: Work) -> bool:
+    return _is_in_its_place(cited, work) or _is_placed_otherwise(cited, work)
+
+
+def _is_placed_otherwise(cited: Work, work: Work) -> bool:
+    """A title, its first author and its year name a work, unless the venue shows another version.
+    People call a conference by many names, and copy volumes and pages wrongly."""
+    if cited.year != work.year or len(works.letters(work.title)) < works.LONG_TITLE:
+        return False
+    if _other_doi(cited, work) or not works.same_author(cited.author, work.author):
+        return False
+    if _same_source(cited, work):
+        return _has_whole_title(cited, work)
+    page = None if "1" in (cited.page, work.page) else _same_page(cited, work)
+    volume = same(cited.volume, work.volume)
+    if page or volume:
+        return True
+    # A venue's name may hold commas, so it is all that follows the title.
+    named, own = f"{cited.title[len(work.title) :]} {cited.source}", works.venue(work)
+    if venues.are_two_versions(named, cited.volume, own, work.volume):
+        return False
+    return False not in (page, volume) or venues.are_related(named, own)
+
+
+def _has_whole_title(cited: Work, work: Work) -> bool:
+    """`Title, part 2` is another paper in that journal."""
+    rest = works.letters(cited.title).removeprefix(works.letters(work.title))
+    return not rest or rest.startswith(works.letters(cited.source))
+
+
+def _is_in_its_place(cited: Work, work: Work) -> bool:
     """The same title may be that of a conference version, a reply or next year's report."""
     author, volume = works.same_author(cited.author, work.author), same(cited.volume, work.volume)
     page, years = _same_page(cited, work), abs(cited.year - work.year)
@@ -200,6 +242,8 @@ def _fits_by_title(cited: Work, work: Work) -> bool:
     if volume and page:
         return True
     if _other_doi(cited, work) or author is False or (volume is False and not page):
+        return False
+    if page is False and not _has_whole_title(cited, work):
         return False
     if author is None and len(works.letters(work.title)) < works.LONG_TITLE:
         return False
@@ -233,6 +277,8 @@ def _fits_by_citation(cited: Work, work: Work) -> bool:
         return False
     if share is not None:
         return share > 0.8 and bool(source or page)
+    if page and initials and not source:
+        return _is_at_the_meeting(cited, work)
     if not source or initials is False:
         return False
     if page:
@@ -242,6 +288,13 @@ def _fits_by_citation(cited: Work, work: Work) -> bool:
     has_pages = work.page and work.page != work.article_number and work.page[0] != "e"
     same_place = cited.volume == work.volume and (cited.volume or not cited.page)
     return bool(same_place and initials and (not has_pages if second is None else second))
+
+
+def _is_at_the_meeting(cited: Work, work: Work) -> bool:
+    """Proceedings have no one name. But in many of them every paper starts on page 1."""
+    own = works.venue(work)
+    is_meeting = venues.kind_of(own) == venues.MEETING
+    return is_meeting and cited.page != "1" and venues.are_related(cited.source, own)
 
 
 def _may_be_renamed(cited: Work, work: Work) -> bool:

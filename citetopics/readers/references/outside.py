@@ -4,48 +4,116 @@ from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from citetopics.readers import cleaning
-from citetopics.readers.references import styles, works
+from citetopics.readers.references import partial, styles, works
 from citetopics.readers.references.matching import has_title, loose
 from citetopics.readers.references.works import Work
 from citetopics.readers.tables import TitledId
 
 #: A reference, and whether it is in words rather than an id.
 Reference = tuple[str, bool]
-#: A work cited by one of these alone cannot be told from its author's others.
-_UNSPECIFIC = (b"arxiv", b"preprint", b"communication", b"unpub", b"inpress", b"notitlecaptured")
+#: So many of an author's works in a year are compared, and so many spellings of each.
+_COMPARED_WORKS, _COMPARED_SPELLINGS = 20, 4
+#: The columns of `_keys`.
+_NAMES, _DESCRIPTIONS, _AUTHOR_AND_YEAR, _IS_WHOLE = slice(0, 2), slice(2, 5), 5, 6
+
+
+class Target(NamedTuple):
+    id: str
+    title: str
+    year: int  #: 0 if no reference gives it
 
 
 def often_cited(
     references: Callable[[], Iterable[Reference]], rows: np.ndarray, least: int, taken: set[str]
-) -> tuple[np.ndarray, dict[str, str]]:
-    """Each reference's work, or -1, and the works' ids and titles.
+) -> tuple[np.ndarray, list[Target]]:
+    """Each reference's work, or -1, and the works.
 
     Args:
         references: called twice, so that they need not all be in memory.
         rows: the document that each stands in. `least` different ones must cite a work.
         taken: the ids that are in use.
     """
-    groups = _groups(references())
-    known = groups >= 0
-    pairs = np.unique(groups[known] * (rows.max(initial=0) + 1) + rows[known])
-    cited_by = np.bincount(pairs // (rows.max(initial=0) + 1), minlength=1)
-    groups[cited_by[groups] < least] = -1
+    keys, cached = array("q"), lru_cache(2**16)(_keys)
+    for reference in references():
+        keys.extend(cached(*reference))
+    if not keys:
+        return np.zeros(0, dtype=np.int64), []
+    table = np.frombuffer(keys, dtype=np.int64).reshape(len(rows), -1)
+    groups = _groups(table)
+    compared = _to_compare(groups, table, least)
+    wanted = _cited_by(groups, rows) >= least
+    wanted[[group for found in compared for group in found]] = True
     spellings: dict[int, Counter[Reference]] = defaultdict(Counter)
-    for group, reference in zip(groups, references(), strict=True):
-        if group >= 0:
-            spellings[group][reference] += 1
-    named = sorted((*_named(counted), group) for group, counted in spellings.items())
-    places, titles = np.full(len(cited_by) + 1, -1), dict[str, str]()
-    for name, title, group in named:
-        places[group] = len(titles)
-        titles[unused(name, lambda one: one in taken or one in titles)] = title
-    return places[groups], titles
+    for group, reference in compress(zip(groups, references(), strict=True), wanted[groups]):
+        spellings[group][reference] += 1
+    groups = _joined(compared, spellings, len(wanted))[groups]
+    cited_by = _cited_by(groups, rows)
+    kept = ((group, counted) for group, counted in spellings.items() if cited_by[group] >= least)
+    named = sorted((_target(counted), min(counted), group) for group, counted in kept)
+    places, targets, taken = np.full(len(wanted), -1), list[Target](), set(taken)
+    for target, _, group in named:
+        places[group] = len(targets)
+        targets.append(target._replace(id=unused(target.id, taken.__contains__)))
+        taken.add(targets[-1].id)
+    return places[groups], targets
+
+
+def _cited_by(groups: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """How many documents cite each group, and a last 0 for the group -1."""
+    known, size = groups >= 0, rows.max() + 1
+    pairs = np.unique(groups[known] * size + rows[known])
+    return np.bincount(pairs // size, minlength=groups.max() + 2)
+
+
+def _to_compare(groups: np.ndarray, table: np.ndarray, least: int) -> list[list[int]]:
+    """The groups of each author and year, where one lacks its volume or page and may be another."""
+    known = (groups >= 0) & (table[:, _AUTHOR_AND_YEAR] != 0)
+    columns = {"group": groups, "who": table[:, _AUTHOR_AND_YEAR], "whole": table[:, _IS_WHOLE]}
+    frame = pd.DataFrame({name: column[known] for name, column in columns.items()})
+    cells = frame.groupby(["group", "who"]).whole.agg(times="size", whole="max").reset_index()
+    # A group may spell its author in several ways. It is compared under the commonest, if any.
+    cells = cells[2 * cells.times > cells.groupby("group").times.transform("sum")]
+    together = cells.groupby("who")
+    is_open = (together.whole.transform("min") == 0) & (together.times.transform("size") > 1)
+    cells = cells[is_open & (together.times.transform("sum") >= least)]
+    found = defaultdict(list)
+    for who, group in zip(cells.who.tolist(), cells.group.tolist(), strict=True):
+        found[who].append(group)
+    return list(found.values())
+
+
+def _joined(
+    compared: list[list[int]], spellings: dict[int, Counter[Reference]], size: int
+) -> np.ndarray:
+    """The group that each one becomes, and a last -1. `spellings` is joined in place."""
+    becomes = np.append(np.arange(size - 1), -1)
+    for found in compared:
+        found.sort(key=lambda group: (-spellings[group].total(), min(spellings[group])))
+        summaries = [_summary(spellings[group]) for group in found[:_COMPARED_WORKS]]
+        for guest, host in partial.joined(summaries):
+            becomes[found[guest]] = found[host]
+            spellings[found[host]] += spellings.pop(found[guest])
+    return becomes
+
+
+def _commonest_first(spellings: Counter[Reference]) -> list[Reference]:
+    return sorted(spellings, key=lambda one: (-spellings[one], one))
+
+
+def _summary(spellings: Counter[Reference]) -> partial.Summary:
+    described = [styles.parse(text) for text, in_words in _commonest_first(spellings) if in_words]
+    is_named = len(described) < len(spellings) or any(work.dois or work.id for work in described)
+    dated = [work for work in described if work.year][:_COMPARED_SPELLINGS]
+    return partial.summary(dated, spellings.total(), is_named)
 
 
 def unused(name: str, is_taken: Callable[[str], bool]) -> str:
@@ -63,72 +131,54 @@ def label(work: Work) -> str:
     return ", ".join(filter(None, (work.author, str(work.year or ""), source, *numbers)))
 
 
-def _named(spellings: Counter[Reference]) -> tuple[str, str]:
-    """An id stays as first spelled. A title is the commonest spelling with a year and a page."""
-    described = [styles.parse(text) for (text, in_words), _ in spellings.most_common() if in_words]
-    names = [text for text, in_words in spellings if not in_words]
-    described.sort(key=lambda work: work.page in ("", "1"))  # Each article has a page 1.
-    titles = [label(work) for work in described if work.year]
-    titles += [name.label for name in names if isinstance(name, TitledId)]
+def _target(spellings: Counter[Reference]) -> Target:
+    """An id stays as it is spelled. The title is the commonest spelling that says the most."""
+    in_order = _commonest_first(spellings)
+    described = [styles.parse(text) for text, in_words in in_order if in_words]
+    names = [text for text, in_words in in_order if not in_words]
+    described.sort(key=lambda work: (work.page in ("", "1")) + (not work.volume))
+    titled = [(label(work), work.year) for work in described if work.year]
+    titled += [(name.label, name.year) for name in names if isinstance(name, TitledId)]
     names += [name for work in described for name in (*work.dois, work.id) if name]
-    return str((names or titles)[0]), "".join(titles[:1])
+    title, year = titled[0] if titled else ("", 0)
+    return Target(str(names[0]) if names else title, title, year)
 
 
-def _groups(references: Iterable[Reference]) -> np.ndarray:
+def _groups(table: np.ndarray) -> np.ndarray:
     """References that share a key are one work, unless that would join two DOIs."""
-    keys, cached = array("q"), lru_cache(2**16)(_keys)
-    for reference in references:
-        keys.extend(cached(*reference))
-    if not keys:
-        return np.zeros(0, dtype=np.int64)
-    table = np.frombuffer(keys, dtype=np.int64).reshape(-1, 6)
-    has_name, is_described = table[:, 0] != 0, table[:, 2] != 0
-    named, described = _components(table[:, :2]), _components(table[:, 2:4])
-    # A description stands for the DOI that its references give, if they give any.
+    names, descriptions = table[:, _NAMES], table[:, _DESCRIPTIONS]
+    has_name, is_described = names[:, 0] != 0, descriptions[:, 0] != 0
+    named, described = _components(names), _components(descriptions)
     groups = np.where(is_described, named.max() + 1 + described, -1)
     groups[has_name] = named[has_name]
-    _vote(groups, described, has_name & is_described, is_described & ~has_name, -1)
-    # One without a page or a title stands for its author's work in that volume, if there is one.
-    in_volume, is_vague = table[:, 4] != 0, table[:, 5] != 0
-    volumes = np.unique(table[:, 4], return_inverse=True)[1]
-    _vote(groups, volumes, in_volume & ~is_vague & (groups >= 0), in_volume & is_vague, groups)
-    return groups
-
-
-def _vote(
-    groups: np.ndarray,
-    keys: np.ndarray,
-    voters: np.ndarray,
-    undecided: np.ndarray,
-    if_split: np.ndarray | int,
-) -> None:
-    """In place: the undecided join the group that has nine in ten of the voters with their key."""
-    shape = keys.max() + 1, groups.max(initial=0) + 1
-    votes = sparse.csr_array((np.ones(voters.sum()), (keys[voters], groups[voters])), shape=shape)
+    # A description stands for the DOI that nine in ten of its references with a DOI give.
+    voters = has_name & is_described
+    shape = described.max() + 1, named.max() + 1
+    votes = sparse.csr_array((np.ones(voters.sum()), (described[voters], named[voters])), shape)
     total, most = votes.sum(1), votes.max(1).toarray().ravel()
-    chosen = np.where((most >= 0.9 * total)[keys], np.ravel(votes.argmax(1))[keys], if_split)
-    np.copyto(groups, chosen, where=undecided & (total > 0)[keys])
+    chosen = np.where(most >= 0.9 * total, np.ravel(votes.argmax(1)), -1)[described]
+    return np.where(is_described & ~has_name & (total > 0)[described], chosen, groups)
 
 
-def _components(pairs: np.ndarray) -> np.ndarray:
-    """Of each row, where a row joins its two keys."""
-    distinct, nodes = np.unique(pairs.ravel(), return_inverse=True)
-    shape = len(distinct), len(distinct)
-    graph = sparse.coo_array((np.ones(len(pairs), dtype=bool), (nodes[::2], nodes[1::2])), shape)
-    return connected_components(graph, directed=False)[1][nodes[::2]].astype(np.int64)
+def _components(keys: np.ndarray) -> np.ndarray:
+    """Of each row, where a row joins its keys."""
+    distinct, nodes = np.unique(keys.ravel(), return_inverse=True)
+    nodes = nodes.reshape(keys.shape)
+    ends = nodes[:, :-1].ravel(), nodes[:, 1:].ravel()
+    graph = sparse.coo_array((np.ones(len(ends[0]), dtype=bool), ends), (len(distinct),) * 2)
+    return connected_components(graph, directed=False)[1][nodes[:, 0]].astype(np.int64)
 
 
 def _keys(text: str, in_words: bool) -> tuple[int, ...]:
-    """Hashes, where 0 is none: two names and two descriptions, of which one may stand twice, and
-    the author's volume. Last, whether the reference says no more than that volume."""
+    """Hashes, where 0 is none: two names and three descriptions, which may repeat, and the author
+    with the year. Last, whether the reference has both a volume and a page."""
     work = styles.parse(text) if in_words else Work(id=loose(text))
     names = [hash(name) for name in (*work.dois, work.id) if name] or [0]
     descriptions = list(map(hash, _descriptions(work))) or [0]
-    name, source = works.name_of(work.author), works.source_words(work.source)
-    place = name.surnames[:1], name.initials[:1], work.year, work.volume, source and source[0][0]
-    is_vague = not (names[0] or work.page or has_title(work))
-    volume = hash(place) if all(place) else 0
-    return names[0], names[-1], descriptions[0], descriptions[-1], volume, is_vague
+    name = works.name_of(work.author)
+    who = hash((name.surnames[0], name.initials[:1], work.year)) if name.surnames else 0
+    is_whole = bool(work.volume) and work.page not in ("", "1")
+    return names[0], names[-1], *(descriptions * 3)[:3], work.year and who, is_whole
 
 
 def _descriptions(work: Work) -> list[tuple[object, ...]]:
@@ -138,11 +188,14 @@ def _descriptions(work: Work) -> list[tuple[object, ...]]:
     who, found = (name.surnames[:1], work.year), list[tuple[object, ...]]()
     if work.page and source and (work.volume or name.surnames):
         found.append((*who, work.volume, work.page, source[0][0]))
-    # Up to its source, or all of it if it is a book's.
-    title = works.letters(work.title.rpartition(f", {work.source}")[0] or work.title)
-    if has_title(work) and len(title) >= (12 if name.surnames else works.LONG_TITLE):
-        found.append((*who, title))
-    if not found and name.surnames and source and works.letters(work.source) not in _UNSPECIFIC:
+    if work.volume and len(work.page) > 1 and name.initials:  # whatever the source is called
+        found.append((*who, name.initials[0], work.volume, work.page, None))
+    if has_title(work):
+        title = works.letters(partial.own_title(work))
+        if len(title) >= (partial.TELLING_TITLE if name.surnames else works.LONG_TITLE):
+            found.append((*who, title))
+    is_specific = source and works.letters(work.source) not in partial.UNSPECIFIC
+    if not found and name.surnames and is_specific:
         # Web of Science shortens a book's title, and not always alike.
         start = tuple(word[:3] for word in source[:4])
         found.append((*who, name.initials[:1], start, work.volume))

@@ -145,7 +145,7 @@ def _listed_dois(text: str) -> tuple[str, ...]:
 
 
 def _prose_dois(text: str) -> tuple[str, ...]:
-    return tuple(_PROSE_DOI.findall(text.lower())) if "/" in text else ()
+    return tuple(map(bare_doi, _PROSE_DOI.findall(text))) if "/" in text else ()
 
 
 def _newer(text: str) -> tuple[str, str, str]:

@@ -64,7 +64,9 @@ class Name(NamedTuple):
 
 def works_of(titles: Sequence[str] | None, metadata: pd.DataFrame) -> Iterator[Work]:
     """Of documents, from whichever columns their metadata has."""
-    headers = {key(header): header for header in reversed(metadata.columns)}
+    # The common field `source` comes before a database's own `Source`, whichever file came first.
+    in_order = sorted(metadata.columns, key=lambda header: not header.islower())
+    headers = {key(header): header for header in reversed(in_order)}
     fields = ("authors", "year", "source", "volume", "page", "doi", "shortsource", "articlenumber")
     blank = [""] * len(metadata)
     columns = [map(_text, metadata[headers[f]]) if f in headers else blank for f in fields]
@@ -93,7 +95,7 @@ def _text(value: object) -> str:
 def bare_doi(text: str) -> str:
     """In lower case, without an address before it; empty if the text is no DOI."""
     found = _DOI.fullmatch(text)
-    return found[1].lower() if found else ""
+    return found[1].lower().replace("\u2013", "-").rstrip(".") if found else ""
 
 
 def own_doi(cell: str) -> str:
@@ -125,6 +127,11 @@ def letters(text: str) -> bytes:
     return b"".join(letters_between_commas(text))
 
 
+def words(text: str) -> list[str]:
+    """Without case, accents, or words such as `of`."""
+    return [word for word in _WORD.findall(_folded(text)) if word not in _SMALL_WORDS]
+
+
 def letters_between_commas(text: str) -> list[bytes]:
     plain = _folded(text).replace("&", "and").encode(errors="replace")
     return plain.translate(None, _MARKS).split(b",")
@@ -145,12 +152,12 @@ def name_of(author: str) -> Name:
     if not initials:
         names = given.partition(",")[0].replace(".", " ").replace("-", " ").split()
         initials = "".join(one if one.isupper() and len(one) < 4 else one[0] for one in names)
-    words = [word for word in _WORD.findall(_folded(" ".join(parts))) if len(word) > 1]
-    if words in (["anonymous"], ["no", "author", "name", "available"]):
+    whole = [word for word in _WORD.findall(_folded(" ".join(parts))) if len(word) > 1]
+    if whole in (["anonymous"], ["no", "author", "name", "available"]):
         return Name((), "")
-    spellings = ["".join(words), *(word for word in words[:6] if not _PARTICLE.fullmatch(word))]
+    spellings = ["".join(whole), *(word for word in whole[:6] if not _PARTICLE.fullmatch(word))]
     if not initials:  # `Nees van Eck` is cited as VANECK too.
-        spellings += ["".join(words[-2:]), "".join(words[-3:])]
+        spellings += ["".join(whole[-2:]), "".join(whole[-3:])]
     surnames = tuple(dict.fromkeys(map(_surname, filter(None, spellings))))
     every = (word for word in _WORD.findall(_folded(first)) if not _PARTICLE.fullmatch(word))
     return Name(surnames, "".join(_WORD.findall(_folded(initials))), () if initials else (*every,))
@@ -180,10 +187,14 @@ def same(one: object, other: object) -> bool | None:
     return one == other if one and other else None
 
 
+def venue(work: Work) -> str:
+    return work.source or work.short_source
+
+
 @lru_cache(_CACHED)
 def source_words(source: str) -> tuple[str, ...]:
     main = _SUBTITLE.split(_PLACE.sub("", source), maxsplit=1)[0]
-    return tuple(word for word in _WORD.findall(_folded(main))[:20] if word not in _SMALL_WORDS)
+    return tuple(words(main)[:20])
 
 
 @lru_cache(_CACHED)
@@ -195,9 +206,13 @@ def same_source(one: str, other: str) -> bool | None:
     if len(first) > len(second):
         first, second = second, first
     rest = iter(second)
-    found = sum(any(_shortens(word, one) or _shortens(one, word) for one in rest) for word in first)
+    found = sum(any(same_word(word, one) for one in rest) for word in first)
     # A long name may end in an acronym, such as USA. A short one differs by its last word.
     return found >= len(first) - (len(first) > 4) and 3 * found >= 2 * len(second)
+
+
+def same_word(one: str, other: str) -> bool:
+    return _shortens(one, other) or _shortens(other, one)
 
 
 def _shortens(short: str, word: str) -> bool:
@@ -212,5 +227,10 @@ def is_notice(title: str) -> bool:
 
 def title_share(title: str, text: str) -> float:
     """The share of a title's words that are in a text."""
-    words = set(_WORD.findall(_folded(title))) - _SMALL_WORDS
-    return len(words.intersection(_WORD.findall(_folded(text)))) / max(len(words), 1)
+    own = set(words(title))
+    return len(own.intersection(_WORD.findall(_folded(text)))) / max(len(own), 1)
+
+
+def title_overlap(one: str, other: str) -> float:
+    """The share of the shorter title's words that the other has too."""
+    return max(title_share(one, other), title_share(other, one))
