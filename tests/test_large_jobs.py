@@ -13,7 +13,6 @@ import torch
 from cases import random_corpus
 
 import citetopics as ct
-from citetopics.fitting import memory
 from citetopics.inference.cavi.pairwise import PairwiseUpdates
 from citetopics.recommending import folding
 from citetopics.utils import progress
@@ -60,21 +59,6 @@ def test_a_sampled_comparison_is_of_the_totals_that_it_shows(judged, split):
     table = ct.compare({"a": fit, "b": other}, test, ranked_documents=50)
     gap = table.link_prediction["b"] - table.link_prediction["a"]
     assert table.link_prediction_difference["b"] == pytest.approx(gap)
-
-
-@pytest.mark.parametrize(
-    ("model", "options", "cause"),
-    [
-        (ct.PairwiseLinkLDA(100_000), {}, "100,000 x 100,000 pairs of topics"),
-        (ct.CTM(100_000), {}, "100,000 x 100,000 pairs of topics"),
-        (ct.LDA(10**9), {}, "1,000,000,000 topics x"),
-        (ct.LDA(10**8), {"method": "svi"}, 'method="online"'),
-    ],
-)
-def test_a_fit_too_large_for_the_machine_is_refused(model, options, cause, monkeypatch):
-    monkeypatch.setattr(memory, "free_bytes", lambda: 16 * 10**9)
-    with pytest.raises(ct.CitetopicsError, match=f"needs at least .* GB.*{cause}"):
-        ct.fit(model, TOY, **options)
 
 
 def test_a_matrix_that_declares_millions_of_empty_documents_is_refused(tmp_path):

@@ -61,7 +61,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except CitetopicsError as error:
         note(f"citetopics: error: {error}")
         return FAILED
-    except MemoryError:
+    except (MemoryError, RuntimeError) as error:
+        # Torch has no class for running out of main memory.
+        if isinstance(error, RuntimeError) and "DefaultCPUAllocator" not in str(error):
+            raise
         note("citetopics: error: out of memory: try fewer topics or a smaller vocabulary")
         return FAILED
     except KeyboardInterrupt:

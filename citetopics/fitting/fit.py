@@ -21,12 +21,12 @@ from citetopics.fitting.checkpoints import Checkpoints
 from citetopics.fitting.collapse import collapsed
 from citetopics.fitting.completion import completion_terms
 from citetopics.fitting.gathering import gathered
-from citetopics.fitting.memory import check_memory
 from citetopics.fitting.methods import Method, configured
 from citetopics.fitting.model import Model
 from citetopics.fitting.problem import Problem
 from citetopics.fitting.progress import Callback, watcher
 from citetopics.fitting.result import Fit
+from citetopics.fitting.sizes import check_room
 from citetopics.fitting.stability import stability
 from citetopics.inference.loop import Plan, Run, optimise
 from citetopics.utils.distributed import DistributedGroup
@@ -127,7 +127,6 @@ def fit(
         "optimizer": optimizer,
         "batch_size": batch_size,
     }
-    check_memory(model, corpus, method, backend)
     compiles = model.record.kernels is not None and device == "cpu"
     chosen = configured(
         _default_method(model) if method is None else method, settings, model.paper, compiles
@@ -147,6 +146,8 @@ def fit(
             )
         group = DistributedGroup()
     with limited(threads), isolated(seed), pyro.get_param_store().scope():
+        if device == "cpu":
+            check_room(model, corpus, chosen, start, starts)
         model = _best_candidate(model, corpus, chosen, seed, start, shown)
         saving = checkpoint, seconds
         job = _Job(model, corpus, chosen, start, device, group, *saving, shown, callback)
@@ -219,6 +220,8 @@ class _Job:
         data, training = spec.prepare(self.corpus, seed, self.device, group, first)
         problem, given = Problem(spec, data), {}
         problem.check()
+        if self.device == "cpu":
+            check_room(self.model, self.corpus, method, self.start, problem=problem)
         if not named:
             given = _given(self.start, training.corpus, problem.parameters, self.device)
         settings = self._settings(seed) | {"start": first if named else "given"}
