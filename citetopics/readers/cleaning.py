@@ -79,7 +79,7 @@ _SPELLED_HINTS = (
 )
 #: What a database writes where it leaves something out, or to say whose the abstract is.
 _MARKER = re.compile(
-    r"[\[(](?:graphics?|graphical|email\sprotected|abstract(?: truncated[^\[\]()]{0,30})?"
+    r"[\[(](?:(?:graphics?|graphical|email\sprotected|abstract(?: truncated[^\[\]()]{0,30})?"
     r"|(?:figure|formula|equation|image|table|display)s?:? "
     r"(?:presented|omitted|(?:not available: )?see (?:full ?)?text)"
     r"|(?:abstract from|extracted from|abstract shortened by|abstract adapted from) [^\[\]()]{1,40}"
@@ -87,7 +87,7 @@ _MARKER = re.compile(
     r"|contains \d+ (?:table|figure|reference|(?:foot|end)?note)[^\[\]()]{0,60}"
     r"|(?:article )?in (?:chinese|french|german|japanese|portuguese|russian|spanish)"
     r"|author'?s transl|standards-track)\.?[\])]"
-    r"|\((?-i:English|French|German|Spanish|Portuguese|Russian|Turkish|Chinese)\)(?=\s*(?:\[|$))",
+    r"|(?-i:English|French|German|Spanish|Portuguese|Russian|Turkish|Chinese)\)(?=\s*(?:\[|$)))",
     re.IGNORECASE,
 )
 #: Lens and others sometimes give a publisher's whole page for the abstract, with its links' labels.
@@ -174,8 +174,8 @@ def plain(text: str) -> str:
     if "\\" in text:
         text = _LATEX_ACCENT.sub(lambda one: one[2] + _ACCENTS[one[1]], _PREAMBLE.sub(" ", text))
         text = _LATEX.sub(" ", text)
-    if any(map(text.lower().__contains__, _SPELLED_HINTS)):
-        text = _SPELLED.sub(_symbol, text)
+    if hints := list(filter(text.lower().__contains__, _SPELLED_HINTS)):
+        text = _with_symbols(text, hints)
     if "[" in text or "(" in text:
         text = _MARKER.sub(" ", text)
     return text.strip()
@@ -185,6 +185,20 @@ def _mended_entity(entity: re.Match[str]) -> str:
     whole = f"&#{entity[1]};" if re.fullmatch(r"x[\dA-F]+", entity[1]) else f"&{entity[1]};"
     character = without_markup(whole)
     return entity[0] if character == whole else character
+
+
+def _with_symbols(text: str, hints: list[str]) -> str:
+    """The pattern is slow, so it sees only the words around each hint."""
+    lowered = text.replace("İ", "I").lower()  # of the same length
+    places = [one.start() for hint in hints for one in re.finditer(re.escape(hint), lowered)]
+    parts, done = [], 0
+    for place in sorted(places):
+        near = _SPELLED.search(text, max(done, place - 25), place + 50)
+        # Again without the limit, which may have cut a word short.
+        if found := near and _SPELLED.match(text, near.start()):
+            parts += [text[done : found.start()], _symbol(found)]
+            done = found.end()
+    return "".join([*parts, text[done:]])
 
 
 def _symbol(spelled: re.Match[str]) -> str:

@@ -4,16 +4,19 @@ Nearly every piece of text between two spaces has been met before, so each disti
 analysed once. Accents, stop words and stemming then cost next to nothing.
 """
 
+import itertools
 from array import array
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-_BLOCK_TOKENS = 2**18
+_BLOCK_PIECES = 2**18
 _REMEMBERED_PIECES = 2**20
+_LISTED = 100
 
 
 @dataclass
@@ -34,22 +37,47 @@ class Stream:
     def documents(self) -> Iterator[list[str]]:
         for block in self.blocks:
             tokens = list(map(self.tokens.__getitem__, block.tokens.tolist()))
-            yield from (tokens[start:end] for start, end in pairwise(block.starts.tolist()))
+            bounds = itertools.pairwise(block.starts.tolist())
+            yield from (tokens[start:end] for start, end in bounds)
 
 
-class _Numbers(dict[str, tuple[int, ...]]):
-    """The numbers of the tokens in each piece."""
+def numbering() -> dict[Any, int]:
+    """A dictionary that gives each new key the next number, with no call into Python."""
+    return defaultdict(itertools.count().__next__)
 
-    def __init__(self, analyse: Callable[[str], list[str]], first: Sequence[str]) -> None:
-        self._analyse = analyse
-        self.tokens = {token: number for number, token in enumerate(first)}
 
-    def __missing__(self, piece: str) -> tuple[int, ...]:
-        if len(self) >= _REMEMBERED_PIECES:
-            self.clear()
-        known = self.tokens
-        found = self[piece] = tuple([known.setdefault(t, len(known)) for t in self._analyse(piece)])
-        return found
+class _Pieces:
+    """The distinct pieces met so far, and the tokens of each. Piece 0 closes a document."""
+
+    def __init__(
+        self, analyse: Callable[[str], list[str]], ending: Sequence[str], tokens: dict[str, int]
+    ) -> None:
+        self._analyse, self._numbers_of_tokens = analyse, tokens
+        self.numbers = numbering()
+        self.numbers[object()]
+        self._tokens = array("i", map(tokens.__getitem__, ending))
+        self._starts = array("i", [0, len(ending)])
+
+    def block(self, pieces: list[int], starts: list[int]) -> Block:
+        """From the numbers of some documents' pieces to those of their tokens."""
+        self._analyse_new()
+        numbers = np.fromiter(pieces, dtype=np.int32, count=len(pieces))
+        places = np.asarray(self._starts)
+        firsts = places[numbers]
+        sizes = places[numbers + 1] - firsts
+        ends = np.append(0, sizes.cumsum())
+        taken = np.repeat(firsts - ends[:-1], sizes) + np.arange(ends[-1])
+        return Block(np.asarray(self._tokens)[taken], ends[starts])
+
+    def _analyse_new(self) -> None:
+        new = itertools.islice(reversed(self.numbers), len(self.numbers) + 1 - len(self._starts))
+        found: list[str] = []
+        ends = []
+        for tokens in map(self._analyse, reversed(list(new))):
+            found += tokens
+            ends.append(len(found))
+        self._starts.extend(map(len(self._tokens).__add__, ends))
+        self._tokens.extend(map(self._numbers_of_tokens.__getitem__, found))
 
 
 def stream(
@@ -58,21 +86,25 @@ def stream(
     ending: Sequence[str] = (),
 ) -> Stream:
     """`analyse` gives the tokens of a piece, and `ending` those that close every document."""
-    numbers, blocks = _Numbers(analyse, ending), []
-    tokens, starts = array("i"), array("i", [0])
-    for pieces in documents:
-        if len(tokens) >= _BLOCK_TOKENS:
-            blocks.append(Block(np.array(tokens), np.array(starts)))
-            del tokens[:], starts[1:]
-        tokens.fromlist(
-            [*chain.from_iterable(map(numbers.__getitem__, pieces)), *range(len(ending))]
-        )
-        starts.append(len(tokens))
-    return Stream(list(numbers.tokens), [*blocks, Block(np.array(tokens), np.array(starts))])
+    tokens, blocks = numbering(), []
+    known = _Pieces(analyse, ending, tokens)
+    pieces: list[int] = []
+    starts = [0]
+    for document in documents:
+        if len(pieces) >= _BLOCK_PIECES:
+            blocks.append(known.block(pieces, starts))
+            pieces, starts = [], [0]
+            if len(known.numbers) >= _REMEMBERED_PIECES:
+                known = _Pieces(analyse, ending, tokens)
+        pieces += map(known.numbers.__getitem__, document)
+        pieces.append(0)
+        starts.append(len(pieces))
+    blocks.append(known.block(pieces, starts))
+    return Stream(list(tokens), blocks)
 
 
 def count(source: Stream, min_documents: int) -> tuple[sparse.csr_array, list[str], dict[str, int]]:
-    """Documents x words, the words in alphabetical order, and the totals of those too rare.
+    """Documents x words, the words in alphabetical order, and the commonest of those too rare.
 
     It empties the stream, so that the text is never in memory twice.
     """
@@ -99,12 +131,17 @@ def count(source: Stream, min_documents: int) -> tuple[sparse.csr_array, list[st
         parts = counts.data[stays], moved[stays], _starts(stays, counts.indptr)
         blocks[number] = sparse.csr_array(parts, shape=(counts.shape[0], len(kept)))
         blocks[number].sort_indices()
-    rare = np.flatnonzero((places < 0) & (totals > 0))
-    return (
-        sparse.vstack(blocks, format="csr"),
-        [words[column] for column in kept],
-        dict(zip(map(words.__getitem__, rare.tolist()), totals[rare].tolist(), strict=True)),
-    )
+    rare = commonest(words, totals * (places < 0))
+    return sparse.vstack(blocks, format="csr"), [words[column] for column in kept], rare
+
+
+def commonest(words: Sequence[str], totals: np.ndarray) -> dict[str, int]:
+    """The first hundred by total, and then by the alphabet."""
+    least = np.sort(totals)[-_LISTED:].min(initial=np.iinfo(np.int64).max)
+    places = np.flatnonzero(totals >= max(1, least)).tolist()
+    places.sort(key=words.__getitem__)
+    order = np.argsort(-totals[places], kind="stable")[:_LISTED]
+    return {words[places[at]]: int(totals[places[at]]) for at in order}
 
 
 def _starts(stays: np.ndarray, starts: np.ndarray) -> np.ndarray:

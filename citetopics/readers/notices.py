@@ -6,7 +6,7 @@ word for word in several records. It reaches only as far as the next sentence of
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 _YEAR = r"(?:19|20)\d\d"
 _PUBLISHER = (
@@ -124,14 +124,18 @@ def remove(text: str) -> str:
         return text
     if "copyright" in lowered or "(psyc" in lowered:
         text = _TERMS.sub(" ", text).strip()
-    first = min((at for hint in _HINTS if (at := text.lower().find(hint)) >= 0), default=None)
+        lowered = text.lower()
+    first = min((at for at in map(lowered.find, _HINTS) if at >= 0), default=None)
     if first is None:
         return text
+    # No notice opens long before the first hint. İ is two characters in lower case.
+    start = max(0, first - 30 - (len(lowered) - len(text)))
     kept, done = [], 0
-    for start, end in _opened_notices(text, max(0, first - 30)):
-        kept.append(text[done:start].strip())
+    for opening, end in _opened_notices(text, start):
+        kept.append(text[done:opening].strip())
         done = end
-    return _without_licence_lines(" ".join(filter(None, [*kept, text[done:].strip()])))
+    text = " ".join(filter(None, [*kept, text[done:].strip()]))
+    return _without_licence_lines(text) if _LEGAL.search(text, max(0, start - 30)) else text
 
 
 def _opened_notices(text: str, at: int) -> Iterator[tuple[int, int]]:
@@ -226,8 +230,6 @@ def _is_licence_line(sentence: str) -> bool:
 
 def _without_licence_lines(text: str) -> str:
     """From either end only: within an abstract, such a sentence may be what it is about."""
-    if not _LEGAL.search(text):
-        return text
     ends = [found.end() for found in _SENTENCE_END.finditer(text) if found.end() < len(text)]
     starts, ends = [0, *ends], [*ends, len(text)]
     end = len(text)
@@ -256,22 +258,32 @@ def repeated(texts: Sequence[str], titles: Sequence[str] | None) -> list[str]:
         sentences = _sentences(texts[row])
         if common.isdisjoint(map(hash, sentences)):
             continue
-        own = [at for at, one in enumerate(sentences) if hash(one) not in common]
-        own = [at for at in own if len(sentences[at]) >= _SHORTEST and remove(sentences[at])]
-        for edge in (sentences[: own[0]][::-1], sentences[own[-1] + 1 :]) if own else ():
+        first, last = (
+            next((at for at in order if _is_own(sentences[at], common)), None)
+            for order in (range(len(sentences)), reversed(range(len(sentences))))
+        )
+        if first is None or last is None:
+            continue
+        for edge in (sentences[:first][::-1], sentences[last + 1 :]):
             start = next((at for at, one in enumerate(edge) if _ABOUT_PUBLISHING.search(one)), None)
             if start is not None:
                 found.update({one for one in edge[start:] if len(one) >= _SHORTEST})
     return sorted(sentence for sentence, count in found.items() if count >= _REPEATS)
 
 
+def _is_own(sentence: str, common: set[int]) -> bool:
+    return hash(sentence) not in common and len(sentence) >= _SHORTEST and bool(remove(sentence))
+
+
 def _sentences(text: str) -> list[str]:
-    return text.rstrip(". ").replace(".\n", ". ").split(". ")
+    return list(map(str.strip, text.rstrip(". ").replace(".\n", ". ").split(". ")))
 
 
-def without(sentences: Sequence[str], texts: Iterable[str]) -> list[str]:
-    """The texts, less the sentences that `repeated` found."""
-    texts = list(texts)
-    for sentence in sorted(sentences, key=len, reverse=True):
-        texts = [text.replace(sentence, "") for text in texts]
-    return texts
+def take_out(sentences: Collection[str], texts: list[str]) -> list[str]:
+    """Remove the sentences that `repeated` found, in place. Returns those that were still there."""
+    known, met = frozenset(sentences), set()
+    for row, text in enumerate(texts if known else ()):
+        for sentence in sorted(known.intersection(_sentences(text)), key=len, reverse=True):
+            texts[row] = texts[row].replace(sentence, "")
+            met.add(sentence)
+    return sorted(met)

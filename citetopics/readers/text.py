@@ -22,7 +22,6 @@ from citetopics.readers.text_settings import settings_for_new_text as settings_f
 from citetopics.readers.text_settings import text_settings as text_settings
 from citetopics.readers.words import cutting, first_rules, languages, segmenting, selecting
 
-_LISTED_LEFT_OUT = 100
 _GARBLED = re.compile("Ã[\xa1-\xbc]")
 _NUMBER_ENDING = re.compile(r"-\d.*")
 
@@ -40,7 +39,9 @@ def cleaned(texts: Iterable[str], settings: Mapping[str, Any]) -> list[str]:
         return list(texts)
     if "cleaning_rule" not in settings:
         return list(map(first_rules.clean_abstract, texts))
-    return notices.without(settings.get("notices", ()), map(cleaning.clean_abstract, texts))
+    texts = list(map(cleaning.clean_abstract, texts))
+    notices.take_out(settings.get("notices", ()), texts)
+    return texts
 
 
 def clean_and_learn(texts: list[str], titles: Sequence[str] | None) -> list[str]:
@@ -48,9 +49,7 @@ def clean_and_learn(texts: list[str], titles: Sequence[str] | None) -> list[str]
     texts[:] = map(cleaning.with_notices, texts)
     repeated = notices.repeated(texts, titles)
     texts[:] = map(cleaning.finished, texts)
-    repeated = [one for one in repeated if any(one in text for text in texts)]
-    texts[:] = notices.without(repeated, texts)
-    return repeated
+    return notices.take_out(repeated, texts)
 
 
 def damage(texts: Sequence[str]) -> tuple[str, list[int]]:
@@ -92,9 +91,7 @@ def learn_and_count(
         stream = counting.stream(texts, _token_filter(settings))
     elif "word_rule" in settings:
         stream = counting.stream(map(str.split, texts), cutting.tokens, [cutting.END])
-        if find_languages:
-            learnt |= language_settings(selecting.find_languages(stream))
-        left_out = selecting.select(stream, language_lists(learnt), _word_filter(settings))
+        left_out.update(_select_words(stream, learnt, find_languages))
     else:
         analyse = first_rules.analyser(settings, _stemmer(settings))
         stream = counting.stream(map(str.split, texts), analyse)
@@ -114,10 +111,17 @@ def learn_and_count(
         left_out.update({word: total for word, total in totals if word in common})
         kept = [column for column, word in enumerate(words) if word not in common]
         counts, words = counts[:, kept], [words[column] for column in kept]
-    # The other rules drop their stop words unseen, and a list without those would mislead.
-    listed = sorted(left_out) if "word_rule" in settings else []
-    listed = sorted(listed, key=left_out.__getitem__, reverse=True)[:_LISTED_LEFT_OUT]
-    return Counted(counts, words, learnt, {word: left_out[word] for word in listed})
+    if "word_rule" not in settings:  # It drops its stop words unseen, so a list would mislead.
+        left_out.clear()
+    listed = counting.commonest(list(left_out), np.array(list(left_out.values()), dtype=np.int64))
+    return Counted(counts, words, learnt, listed)
+
+
+def _select_words(stream: counting.Stream, learnt: dict[str, Any], find: bool) -> dict[str, int]:
+    spellings = selecting.Spellings(stream.tokens)
+    if find:
+        learnt |= language_settings(selecting.find_languages(stream, spellings))
+    return selecting.select(stream, spellings, language_lists(learnt), _word_filter(learnt))
 
 
 def _stemmer(settings: Mapping[str, Any]) -> Callable[[str], str]:

@@ -31,10 +31,12 @@ _ADDRESS = re.compile(
 )
 _CONTRACTION = re.compile(r"(?<!\w)\w+n['\u2019]t\b|(?<=\w)['\u2019](?:ll|ve|re)\b", re.IGNORECASE)
 _RESPELLED = re.compile(r"(?<![\w.-])[1-4]-D\b|\bwell-being\b", re.IGNORECASE)
-_ONE_SPELLING = str.maketrans(
-    {"\N{SOFT HYPHEN}": "", "İ": "I"} | dict.fromkeys("\u2010\u2013", "-")
-)
+_ONE_SPELLING = [
+    *(("\N{SOFT HYPHEN}", ""), ("İ", "I"), ("™", " ")),
+    *((dash, "-") for dash in "\u2010\u2011\u2013"),
+]
 _ENDS = frozenset(".!?:;[]|。؟।")
+_CLOSING = {sign: END if sign in _ENDS else GAP for sign in '.,:;?)"'}
 
 
 def normalised(word: str) -> str:
@@ -71,17 +73,19 @@ def _pattern(has_marks: bool) -> re.Pattern[str]:
 
 def tokens(piece: str) -> list[str]:
     if not piece.isascii():
+        for unusual, usual in _ONE_SPELLING:
+            piece = piece.replace(unusual, usual)
         # NFKC gives an accented letter one spelling, and undoes the ligatures of text from PDFs.
-        piece = unicodedata.normalize("NFKC", piece.replace("™", " ")).translate(_ONE_SPELLING)
+        piece = unicodedata.normalize("NFKC", piece)
     if piece.isalpha():
         return [piece]
-    if piece[-1:] in ",." and piece[:-1].isalpha():
-        return [piece[:-1], END if piece[-1] == "." else GAP]
+    if (word := piece[:-1]).isalpha() and piece[-1] in _CLOSING:
+        return [word, _CLOSING[piece[-1]]]
     return _tokens_of_mixed(piece)
 
 
 def _tokens_of_mixed(piece: str) -> list[str]:
-    if "/" in piece or "." in piece:
+    if "/" in piece or "." in piece[:-1]:
         piece = _ADDRESS.sub(".", piece)
     if "'" in piece or "\u2019" in piece:
         piece = _CONTRACTION.sub("'", piece)

@@ -5,15 +5,15 @@ the sentences in its language: those that hold more of its words than of any oth
 this is arithmetic on the stream of tokens. It is part of word rule 2, as `cutting.py` is.
 """
 
-from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
-from citetopics.readers.counting import Block, Stream
+from citetopics.readers.counting import Block, Stream, commonest, numbering
 from citetopics.readers.words import cutting, languages
+from citetopics.readers.words.languages import ENGLISH
 
 
 def _words(text: str) -> frozenset[str]:
@@ -47,7 +47,7 @@ _NOT_ENGLISH = _words("de del der du la le von")
 _NEVER_ACRONYMS = _words("and or not the of for in on to by und ii iii")
 _LONGEST_ACRONYM = 3
 #: With a capital within a sentence, these are elements and German nouns.
-_NOUNS = _words("Al As Be La Na Ni Se Si Waren Würde")
+_NOUNS = _words("al as be la na ni se si waren würde")
 #: Subject words, except after these: a well, but "as well"; cancer du sein, but "au sein de".
 _ONLY_AFTER = {
     "en": {"well": "as"},
@@ -71,16 +71,42 @@ class _Sentences:
     is_shouted: np.ndarray  #: for each token of the block, whether its sentence is in capitals
 
 
+class Spellings:
+    """What the rules ask of each distinct token of a stream."""
+
+    def __init__(self, tokens: Sequence[str]) -> None:
+        self.tokens = tokens
+        numbers = numbering()
+        lowered = map(numbers.__getitem__, map(str.lower, tokens))
+        self.lowered = np.fromiter(lowered, dtype=np.int32)  #: each token's place among the words
+        self.words = dict(numbers)  #: in lower case
+        self.end = tokens.index(cutting.END)
+        self.is_upper = _where(str.isupper, tokens)
+        self.is_title = _where(str.istitle, tokens)
+        self.has_lower = ~self.is_upper & _where(str.isalpha, tokens)
+        self.lengths = np.fromiter(map(len, tokens), dtype=np.int32)
+        is_short = (self.lengths > 1) & (self.lengths <= _LONGEST_ACRONYM)
+        self.may_be_acronym = self.is_upper & is_short & ~self.among(_NEVER_ACRONYMS)
+        self.may_be_noun = self.is_title & self.among(_NOUNS)
+
+    def among(self, words: Iterable[str]) -> np.ndarray:
+        """For each token, whether it is one of these words in any case."""
+        flags = np.zeros(len(self.words), dtype=bool)
+        flags[[self.words[word] for word in words if word in self.words]] = True
+        return flags[self.lowered]
+
+
 class _Lists:
     """Some languages' lists, laid out against the distinct tokens of a stream."""
 
-    def __init__(self, tokens: Sequence[str], lists: Mapping[str, Collection[str]]) -> None:
-        self.lowered = list(map(str.lower, tokens))
-        present = set(self.lowered)
-        listed = [present.intersection(words) for words in lists.values()]
+    def __init__(self, spellings: Spellings, lists: Mapping[str, Collection[str]]) -> None:
+        self._spellings = spellings
+        listed = [list(filter(spellings.words.__contains__, words)) for words in lists.values()]
         self.words = sorted(set().union(*listed))
         row_of = {word: row for row, word in enumerate(self.words)}
-        self.rows = np.array([row_of.get(word, -1) for word in self.lowered], dtype=np.int32)
+        rows = np.full(len(spellings.words), -1, dtype=np.int32)
+        rows[[spellings.words[word] for word in self.words]] = np.arange(len(self.words))
+        self.rows = rows[spellings.lowered]
         self.is_listed = np.zeros((len(self.words), len(lists)), dtype=bool)
         evidence = np.zeros(self.is_listed.shape, dtype=np.int16)
         for column, (code, words) in enumerate(zip(lists, listed, strict=True)):
@@ -88,42 +114,29 @@ class _Lists:
                 self.is_listed[row_of[word], column] = True
                 evidence[row_of[word], column] = _evidence(word, code)
         self.evidence = sparse.csr_array(evidence)
-        self._end = tokens.index(cutting.END)
-        self.is_upper = _where(str.isupper, tokens)
-        self._is_title = _where(str.istitle, tokens)
-        self._has_lower = ~self.is_upper & _where(str.isalpha, tokens)
-        self._lengths = np.fromiter(map(len, tokens), dtype=np.int32)
-        self._may_be_acronym = (
-            self.is_upper
-            & (self._lengths > 1)
-            & (self._lengths <= _LONGEST_ACRONYM)
-            & ~_where(_NEVER_ACRONYMS.__contains__, self.lowered)
-        )
-        self._may_be_noun = _where(_NOUNS.__contains__, tokens)
 
     def read(self, block: Block) -> _Sentences:
-        tokens = block.tokens
-        is_end = tokens == self._end
+        tokens, spellings = block.tokens, self._spellings
+        is_end = tokens == spellings.end
         ends = np.flatnonzero(is_end)
         sizes = np.diff(ends, prepend=-1)
         documents = np.searchsorted(block.starts, ends, side="right") - 1
         upper, lower = (
             np.add.reduceat(flags[tokens], ends - sizes + 1, dtype=np.int32)
-            for flags in (self.is_upper, self._has_lower)
+            for flags in (spellings.is_upper, spellings.has_lower)
         )
-        shouted = ((upper > 1) & (upper > 4 * lower)) | (np.bincount(documents, lower) == 0)[
-            documents
-        ]
+        is_all_capitals = np.bincount(documents, lower) == 0
+        shouted = ((upper > 1) & (upper > 4 * lower)) | is_all_capitals[documents]
         places = np.flatnonzero((self.rows >= 0)[tokens])
         listed, sentences = tokens[places], np.repeat(np.arange(len(ends)), sizes)[places]
-        are_terms = self._may_be_acronym[listed] & ~shouted[sentences]
+        are_terms = spellings.may_be_acronym[listed] & ~shouted[sentences]
         # "As" is arsenic, unless it opens a sentence or stands in a Title Such As This.
-        symbols = np.flatnonzero(self._may_be_noun[listed])
+        symbols = np.flatnonzero(spellings.may_be_noun[listed])
         before, after = tokens[places[symbols] - 1], tokens[places[symbols] + 1]
-        is_name = self._is_title & (self._lengths > 2)
-        are_terms[symbols] = (before != self._end) & ~is_name[before] & ~is_name[after]
+        is_name = spellings.is_title & (spellings.lengths > 2)
+        are_terms[symbols] = (before != spellings.end) & ~is_name[before] & ~is_name[after]
         # Na, Si, Ni, Ca and La would make a sentence on rocks Romanian.
-        is_symbol = self._is_title & (self._lengths == 2)
+        is_symbol = spellings.is_title & (spellings.lengths == 2)
         telling = ~are_terms & ~is_symbol[listed]
         words = self.rows[listed]
         starts = np.searchsorted(sentences[telling], np.arange(len(ends) + 1))
@@ -145,7 +158,7 @@ def _where(test: Callable[[str], bool], words: Sequence[str]) -> np.ndarray:
 
 def _evidence(word: str, code: str) -> int:
     """How much a listed word says for its language."""
-    if code == languages.ENGLISH:
+    if code == ENGLISH:
         return int(len(word) > 1 and word not in _NOT_ENGLISH and word not in ("et", "al"))
     # A lone Latin or Greek letter is as often a variable.
     if word in _LOOK_ALIKES or word in cutting.UNITS or (len(word) == 1 and word < "\u0400"):
@@ -153,14 +166,14 @@ def _evidence(word: str, code: str) -> int:
     return 1 if word.isascii() else 2
 
 
-def find_languages(stream: Stream) -> list[str]:
+def find_languages(stream: Stream, spellings: Spellings) -> list[str]:
     """The commonest first; English if the text shows none.
 
     Languages are added one at a time, each for sentences that those before it explain less well.
     Otherwise Spanish would bring in Portuguese and Catalan, which share many of its words.
     """
     codes = languages.codes()
-    lists = _Lists(stream.tokens, {code: languages.function_words(code) for code in codes})
+    lists = _Lists(spellings, {code: languages.function_words(code) for code in codes})
     foreign, totals, size = [], np.zeros(len(lists.words)), 0
     for block in stream.blocks:
         read = lists.read(block)
@@ -168,7 +181,7 @@ def find_languages(stream: Stream) -> list[str]:
         totals += np.bincount(read.words[~read.are_terms], minlength=len(totals))
         size += len(read.scores)
     if not size:
-        return [languages.ENGLISH]
+        return [ENGLISH]
     scores, found = np.concatenate(foreign), [0]
     while True:
         gains = (scores - scores[:, found].max(1, keepdims=True)).clip(0)
@@ -185,35 +198,35 @@ def find_languages(stream: Stream) -> list[str]:
 
 
 def select(
-    stream: Stream, lists: Mapping[str, Collection[str]], counted_as: Callable[[str], str]
-) -> Counter[str]:
+    stream: Stream,
+    spellings: Spellings,
+    lists: Mapping[str, Collection[str]],
+    counted_as: Callable[[str], str],
+) -> dict[str, int]:
     """Turn the stream's tokens into the words that are counted, with a gap for any other.
 
     `lists` has the commonest language first. `counted_as` gives a word in lower case its last
-    form, or a gap. Returns how often each word was left out.
+    form, or a gap. Returns the commonest words that were left out, with their totals.
     """
-    tokens, table = stream.tokens, _Lists(stream.tokens, lists)
-    lowered = table.lowered
-    columns = {cutting.GAP: 0}
-    column_of = {
-        word: 0 if word in _MARKS else columns.setdefault(counted_as(word), len(columns))
-        for word in dict.fromkeys(lowered)
-    }
-    as_word = np.fromiter(map(column_of.__getitem__, lowered), dtype=np.int32)
+    tokens, words, table = stream.tokens, list(spellings.words), _Lists(spellings, lists)
+    is_mark = spellings.among(_MARKS)
+    columns = numbering()
+    columns[cutting.GAP]
+    as_word = np.fromiter(map(columns.__getitem__, map(counted_as, words)), dtype=np.int32)
+    as_word = np.where(is_mark, 0, as_word[spellings.lowered])
     as_term = as_word.copy()
     # In lower case, WHO would pass for the function word.
-    familiar = {*next(iter(lists.values()), ()), *lists.get(languages.ENGLISH, ())}
-    for token in np.flatnonzero((table.rows >= 0) & (as_word > 0)).tolist():
-        if lowered[token] in familiar:
-            as_term[token] = columns.setdefault(tokens[token], len(columns))
+    is_familiar = spellings.among({*next(iter(lists.values()), ()), *lists.get(ENGLISH, ())})
+    for token in np.flatnonzero(is_familiar & (as_word > 0)).tolist():
+        as_term[token] = columns[tokens[token]]
     applies = _applicable(table, lists)
-    is_interval = _where("CI".__eq__, tokens)
-    is_unit = _where(cutting.UNITS.__contains__, lowered) | is_interval
-    is_term = table.is_upper & ~is_interval
-    is_measure = is_unit | _where(cutting.NUMBER.__eq__, tokens)
-    is_gap = _where(cutting.GAP.__eq__, tokens)
+    is_interval = spellings.among(["ci"]) & spellings.is_upper
+    is_unit = spellings.among(cutting.UNITS) | is_interval
+    is_term = spellings.is_upper & ~is_interval
+    is_measure = is_unit | spellings.among([cutting.NUMBER])
+    is_gap = spellings.among([cutting.GAP])
     idioms = [
-        (_where(word.__eq__, lowered), _where(_words(earlier).__contains__, lowered))
+        (spellings.among([word]), spellings.among(earlier.split()))
         for code in lists
         for word, earlier in _ONLY_AFTER.get(code, {}).items()
     ]
@@ -236,11 +249,7 @@ def select(
         left_out += np.bincount(before[after == 0], minlength=len(tokens))
         block.tokens = after
     stream.tokens = list(columns)
-    totals: Counter[str] = Counter()
-    for token in np.flatnonzero(left_out).tolist():
-        if tokens[token] not in _MARKS:
-            totals[lowered[token]] += int(left_out[token])
-    return totals
+    return commonest(words, np.bincount(spellings.lowered, left_out * ~is_mark, len(words)))
 
 
 def _applicable(table: _Lists, lists: Mapping[str, Collection[str]]) -> np.ndarray:
