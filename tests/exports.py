@@ -376,6 +376,14 @@ TOOLS_TABLES = {
         "an|title|contributors|publicationDate|source|doi|abstract|plink",
         *("{}, Quux; Yyy, S", lambda p: 1, "{}0301"),
     ),
+    "ebsco, older": lambda: tools_rows(
+        "ISSN|Article Title|Author|Publication Date|Journal Title|DOI|Abstract|PLink",
+        *("{}, Quux; Yyy, S", lambda p: '="0000"', '="Jun{}"'),
+    ),
+    "refworks table": lambda: tools_rows(
+        "Reference Id|Title Primary|Authors, Primary|Pub Year|Periodical Full|DOI|Abstract|Notes",
+        "{},Quux;Yyy,S.",
+    ),
     "cord-19": lambda: tools_rows(
         "cord_uid|title|authors|publish_time|journal|doi|abstract|sha",
         *("{}, Quux; Yyy, S", lambda p: f"zq{p.year}", "{}-05-01"),

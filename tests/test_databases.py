@@ -131,6 +131,8 @@ def test_lists_of_references_that_all_stop_at_ten_get_a_warning():
     rows = [header, *([*row[:9], cell, f"2-s2.0-{n}"] for n, cell in enumerate(cited))]
     assert "cut their lists short" in notes(table("a.csv", rows[:-1]))[1]
     assert "cut their lists short" not in notes(table("a.csv", rows))[1]
+    more = ([*rows[1][:-1], f"2-s2.0-{n}"] for n in range(20, 50))
+    assert "cut their lists short" in notes(table("a.csv", [*rows, *more]))[1]
 
 
 @pytest.mark.parametrize("name", [name for name in EXPORTS if name not in TABLES])

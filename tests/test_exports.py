@@ -29,7 +29,7 @@ def links(corpus):
 def test_each_tools_export_has_the_common_metadata(name):
     metadata = ct.read_corpus(EXPORTS[name]()).metadata
     for paper, authors in zip(PAPERS, metadata.authors, strict=True):
-        first, second = authors.split("; ")
+        first, second = authors.split(";")
         assert paper.surname in first and "Yyy" in second
     assert [doi.removeprefix("https://doi.org/") for doi in metadata.doi] == [p.doi for p in PAPERS]
     assert set(metadata.source) == {SOURCE}
@@ -140,6 +140,34 @@ def test_web_of_science_with_tabs_after_tags_and_wrapped_lines():
     assert set(corpus.metadata.keywords) == {"Moss; Upland ridges; Peat; Rain"}
     assert links(corpus) == LINKS and corpus.account["matched_by_doi"] == 3
     assert "spores" in corpus.vocabulary
+
+
+def test_a_carriage_return_that_was_pasted_into_a_value_does_not_end_it():
+    text = exports.wos_text().replace("Peat growth ", "Peat growth \r")
+    assert ct.read_corpus(write("a.txt", text)).titles == TITLES
+
+
+def test_a_bibtex_key_may_hold_commas():
+    whole = Path(exports.scopus_bibtex()).read_text().replace("{Same,", "{Same1995104,106,")
+    assert ct.read_corpus(write("a.bib", whole)).titles == TITLES
+
+
+@pytest.mark.parametrize(
+    ("header", "advice"),
+    [
+        ("Title|Year|Authors|Publication|Volume|Number|Pages", "export the abstracts too"),
+        (
+            "Title|Publication Year|Authors|Source Title|Total Citations|Average per Year|2020",
+            "citation report: .* 'Full Record and Cited References'",
+        ),
+    ],
+)
+def test_a_list_of_titles_is_read_and_says_what_it_lacks(header, advice):
+    lines = rows(header, lambda p: [p.title, p.year, p.surname, SOURCE, 1, 2, 3])
+    with pytest.warns(CitetopicsWarning, match=advice):
+        corpus = ct.read_corpus(table("a.csv", lines))
+    assert corpus.titles == TITLES and corpus.metadata.year.tolist() == YEARS
+    assert set(corpus.metadata.source) == {SOURCE}
 
 
 def test_ris_without_types_with_tags_after_its_end_or_with_keywords_under_one_tag():

@@ -112,7 +112,7 @@ def _of_table(table: Table, reading: Reading) -> Documents:
     references = _references(table, ids or []) if "references" in table.roles else None
     if references and database and database.cites_in_words and _are_cut_short(references):
         reading.notes.append(
-            f"{table.name}: most records have exactly {_CUT} references and none has more, so the "
+            f"{table.name}: most records have exactly {_CUT} references, so the "
             "database has cut their lists short, and many links are missing: export them again"
         )
     return Documents(
@@ -213,7 +213,9 @@ def _are_cut_short(references: list[list[Reference]]) -> bool:
     """By the first few. Some exports of Scopus stop at a record's tenth reference."""
     lists = (one for cited in references for one in cited if isinstance(one, Citations))
     sizes = [len(one.split()) for one in islice((one for one in lists if one.text), 100)]
-    return sizes.count(_CUT) > max(10, len(sizes) / 2) and max(sizes) == _CUT
+    # A semicolon within a reference may make a list seem longer.
+    longer = sum(size > _CUT for size in sizes)
+    return sizes.count(_CUT) > max(10, len(sizes) / 2) and longer <= len(sizes) / 25
 
 
 def _joined(parts: list[Documents]) -> Documents:

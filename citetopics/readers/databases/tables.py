@@ -238,8 +238,48 @@ EMBASE = replace(
     fields={**PAPERS.fields, "dated": "Date of Publication|Source"},
     marks=("Title|Author Names|Source", "Title|Author Names|Source title"),
 )
+EBSCO = replace(
+    PAPERS,
+    name="EBSCO",
+    fields={
+        **PAPERS.fields,
+        "title": "Article Title",
+        "date": "",  # It is spelled in many ways, and within a spreadsheet's formula.
+        "dated": "Publication Date",
+        "source": "Journal Title",
+        "keywords": "Keywords|Subjects",
+    },
+    marks=("Article Title|Journal Title|PLink",),
+)
+REFWORKS_TABLE = replace(
+    PAPERS,
+    name="RefWorks",
+    fields={
+        **PAPERS.fields,
+        "title": "Title Primary",
+        "authors": "Authors, Primary",
+        "source": "Periodical Full|Title Secondary",
+    },
+    marks=("Title Primary|Authors, Primary",),
+)
+#: These two have only titles.
+GOOGLE_SCHOLAR = replace(
+    PAPERS,
+    name="Google Scholar",
+    fields={**PAPERS.fields, "source": "Publication"},
+    marks=("Authors|Title|Publication|Volume|Number|Pages|Year",),
+)
+CITATION_REPORT = replace(
+    PAPERS,
+    name="a citation report",
+    fields={**PAPERS.fields, "date": "", "page": "Beginning Page"},
+    marks=("Title|Source Title|Total Citations|Average per Year",),
+    for_references="is Web of Science's citation report: for abstracts and links, export the "
+    "'Full Record and Cited References' from the list of results",
+)
 #: In the order in which they are tried.
 KNOWN_BY_HEADER = (
     *(WEB_OF_SCIENCE_EXCEL, LENS, DIMENSIONS, SCOPUS, IEEE, PUBMED_CSV, WEB_OF_SCIENCE),
-    *(OPENALEX, ARXIV, CORD_19, ZOTERO, SCREENING, EMBASE, PAPERS),
+    *(OPENALEX, ARXIV, CORD_19, ZOTERO, SCREENING, EMBASE, EBSCO, REFWORKS_TABLE),
+    *(GOOGLE_SCHOLAR, CITATION_REPORT, PAPERS),
 )

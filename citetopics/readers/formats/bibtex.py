@@ -38,6 +38,8 @@ def _records(name: str, reading: Reading) -> Iterator[tuple[int, dict[str, Any]]
     text = "".join(line.rstrip("\r\n") + "\n" for line in files.lines(name, reading))
     # Scopus names some types of entry in two words, which the parser would take for a comment.
     text = re.sub(r"(?m)^@([A-Za-z]+) [A-Za-z ]+\{", r"@\1{", text)
+    # It also makes keys of pages, such as `104,106`. No key is used.
+    text = re.sub(r"(?m)^(@[A-Za-z]+\{[^,={}\n]*,)[^={}\n]*,[ \t]*$", r"\1", text)
     text = _balanced(_WRAPPED_ESCAPE.sub(r"\1\\\2", text))
     macros: dict[str, str] = {}
     block: Any

@@ -40,9 +40,13 @@ def _lines(name: str, start: re.Pattern[str], reading: Reading) -> Lines:
     above = files.lines_above(files.first_text(name, reading), start) or []
     if any(map(str.strip, above)):
         reading.notes.append(f"{name}: skipped {len(above):,} lines above the first record")
+    ends_in_feeds = is_cut = False
     for number, line in enumerate(files.lines(name, reading), 1):
-        if number > len(above) and (line := line.rstrip()):
-            yield number, line
+        if number > len(above) and (filled := line.rstrip()):
+            yield number, f" {filled}" if is_cut else filled
+        # Among line feeds, a lone carriage return was pasted into a value, which goes on.
+        is_cut = ends_in_feeds and line.endswith("\r") and not line.isspace()
+        ends_in_feeds = ends_in_feeds or line.endswith("\n")
 
 
 def _untagged(name: str, number: int, line: str) -> CitetopicsError:
