@@ -74,6 +74,12 @@ def test_english_words_that_are_function_words_elsewhere_bring_in_no_language():
     assert {"gene", "sea", "van", "car", "net", "na", "si", "ni", "ore"} < bag(corpus)
 
 
+@pytest.mark.parametrize("subject", ["fire", "fast", "kuka", "mana"])
+def test_titles_on_a_subject_that_another_language_lists_keep_it(subject):
+    corpus = read([f"{subject} ecology", f"Forest {subject} maps", f"Effects of {subject}"] * 5)
+    assert corpus.counts[:, [corpus.vocabulary.index(subject)]].sum() == 15
+
+
 @pytest.mark.parametrize("language", ["de", "German", "de-AT", ["de"]])
 def test_a_language_that_is_named_overrides_what_is_found(language):
     corpus = read([ENGLISH], language=language)
@@ -110,7 +116,7 @@ def test_an_alphabet_without_a_list_is_reported():
         ("It is for us, who use IT at the WHO in the U.S.", "IT US WHO use"),
         ("As a rule, As and Al are toxic", "Al As rule toxic"),
         ("WHO IS IN IT FOR THE MOSS", "moss"),
-        ("Moss: 5 mg/kg, 10MHz, 3 kg ha-1, 95% CI, the 1990s, 2nd", "moss"),
+        ("Moss: 5 mg/kg, 9 m², 10MHz, 3 kg ha-1, 95% CI, the 1990s, 2nd", "moss"),
         ("Moss doesn't, e.g., https://moss.example/peat or a@moss.example", "moss"),
     ],
 )

@@ -13,7 +13,7 @@ END, NUMBER, GAP = ".", "0", ""
 #: Those that would pass for words. After a number, they are left out with it.
 UNITS = frozenset(
     "cm db dl ev ft gb ha hr hz kb kg kj km kv kw lb mb mg mj ml mm ms mv mw ng nm ns pg th yr "  # noqa: SIM905
-    "μa μg μl μm μs μw".split()
+    "cm2 cm3 km2 m2 m3 mm2 μa μg μl μm μs μw".split()
 )
 _SUFFIX = re.compile(
     rf"{'|'.join(sorted(UNITS))}|[kmgt](?:hz|pa|bps|wh)|m?ah|mol|min|days?|years?|st|nd|rd|th|[ap]m"

@@ -23,17 +23,19 @@ def _words(text: str) -> frozenset[str]:
 #: Function words elsewhere, but English subject words or names. They say nothing of a language.
 _LOOK_ALIKES = _words(
     """
-    ad ag agar ai al ale ali allen alt ante anterior are asia aura bald ban bare bat ben bent bile
-    bin bio bis bland boa bra ca cam car care cat cent certain chi cite co come comment conform
-    contra dare deed den dice die dies dig din dine dire diverse dock doe dog door dove drug ed elf
-    elk embargo encore end era eras et eu ex exact face fan far fare fat fin fine fins font fur
-    gene halo ham han hare hat hay heel hem hen hit hoe hop hue hum id im kin kit lab later like
-    lima lite logo mag male man mare mat mate meg meme memes men mere met mid mil mile min mind
-    mint miss mod net nice non oft op opt ore pan par para pendant per pet plus pod pot pour pre
-    premier prima primer pro proto pun pure quasi quest reeds res sale sap sea seas seine seize
-    sense sent sera sin sine sit ska sob solo son sons soy state sub sue suit tag tale tan tar tat
-    tele tenant tend tens ter tie tied till toe tom tome ton tons tot tri uk um van vase vice vita
-    vol volt want war yang
+    ad ag agar agora ai al ale ali alias allen alt amen ante anterior are asia aura bald ban bare
+    bat ben bent bile bin bio bis bland boa bra bravo ca cam car care cat cent certain chi circa
+    cite co com come comment conform contra cos cum dare deed deg den dice die dies dig din dine
+    dire divers diverse dock doe dog doi door dove drug ed elf elk embargo encore end era eras erg
+    et eu ex exact face falls fan far fare fast fat fin fine fins fire font fora fumes fur gene go
+    halo ham han hare hat hay heel hem hen hit hoe hop hue hum id ill im inc inn ins kin kit lab
+    later len like lima lite logo mag male man mare mat mate meg meme memes men mens mere met mid
+    mil mile min mind mine mint miss mod molt mu multi nato net nice non nun nuns ode oft op opt
+    ore oust pan par para pendant per pet plus pod poem pot pour pre premier prima primer pro proc
+    proto pun pure quasi quell quest re reeds res sale sap sea seas seine seize sense sent sera sin
+    sine sit ska sob solo son sons soy state sub sue suit tag take tale tan tar tat tele tenant
+    tend tens ter tie tied till tine toe tom tome ton tons tot tri uk um van var vase vice vita vol
+    volt want war word www yang zero
     """
 )
 #: Names and quotations carry these into sentences of other languages, where they mean no more.
@@ -183,6 +185,9 @@ def find_languages(stream: Stream, spellings: Spellings) -> list[str]:
     if not size:
         return [ENGLISH]
     scores, found = np.concatenate(foreign), [0]
+    # One word that a corpus repeats is its subject, whatever language lists it.
+    uses = totals[:, None] * (lists.evidence.toarray() > 0)
+    scores[:, 1:] *= (uses.max(0, initial=0) < 0.9 * uses.sum(0))[1:]
     while True:
         gains = (scores - scores[:, found].max(1, keepdims=True)).clip(0)
         # One word in a sentence is chance, unless many sentences are as short as titles.
@@ -191,10 +196,9 @@ def find_languages(stream: Stream, spellings: Spellings) -> list[str]:
         if clear.max() < max(3, len(scores) / 200):
             break
         found.append(int(clear.argmax()))
-    evidence = lists.evidence.toarray()[:, found] > 0
-    if len(found) > 1 and not totals[evidence[:, 0] & ~lists.is_listed[:, found[1:]].any(1)].any():
-        found, evidence = found[1:], evidence[:, 1:]
-    return [codes[found[column]] for column in np.argsort(-totals @ evidence, kind="stable")]
+    if len(found) > 1 and not uses[~lists.is_listed[:, found[1:]].any(1), 0].any():
+        found = found[1:]
+    return [codes[column] for column in sorted(found, key=lambda column: -uses[:, column].sum())]
 
 
 def select(
