@@ -41,7 +41,8 @@ def read(texts, **options):
     ],
 )
 def test_a_notice_after_the_abstract_goes(notice):
-    assert cleaning.clean_abstract(f"{PROSE} {notice}") == PROSE
+    for space in " \N{NO-BREAK SPACE}":
+        assert cleaning.clean_abstract(f"{PROSE} {notice}".replace(" ", space)) == PROSE
 
 
 @pytest.mark.parametrize(
@@ -95,7 +96,8 @@ def test_markup_and_spelled_out_symbols_are_no_words(raw):
 
 def test_a_whole_web_page_loses_the_labels_of_its_links():
     page = "Moss Search for more papers by this author" + " peat. PubMedGoogle Scholar" * 200
-    assert read([page], clean=True).vocabulary == ["moss", "peat"]
+    references = "Moss, 1-9. Link Peat, A. " * 200
+    assert read([page, references], clean=True).vocabulary == ["moss", "peat"]
 
 
 def test_an_unknown_notice_is_found_by_its_repetition_and_saved():

@@ -32,6 +32,7 @@ _UNCLOSED = re.compile(
     r"(?: [\w:-]+=[^<>]{0,300})?>",
     re.IGNORECASE,
 )
+_OTHER_SPACES = "\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
 _LATEX_ACCENT = re.compile(r"""\\(['"`^~])\{?\\?([A-Za-z])\}?""")
 _ACCENTS = dict(zip("'\"`^~", "\u0301\u0308\u0300\u0302\u0303", strict=True))
 #: A command goes and its argument stays, unless that is a key. \nThe is an escaped line break.
@@ -94,11 +95,13 @@ _MARKER = re.compile(
 #: An author may name the same databases, so they go only where something shows it to be a page.
 _PAGE_SIGNS = re.compile(
     r"Search for more papers by this author|(?:Science®|Crossref,? ?|\(\d+\) )Google Scholar"
+    r"|\. Link [A-Z]\w+, [A-Z]\."
 )
 _LINK_LABELS = re.compile(
     r"Search for more papers by this author|Google Scholar|Web of Science®|Cross[Rr]ef|PubMed"
     r"|Medline|Scopus \(\d+\)|(?:Abstract |Summary )?Full Text(?: PDF)?|Wiley Online Library"
     r"|View in Article|Corresponding Author|(?:Open|Free) Access|Download (?:PDF|Citations?)"
+    r"|Link(?<=\. Link)(?=[ ,|]+[A-Z])"
 )
 _SHORTEST_PAGE = 3000
 _BARE_MARKERS = ("ABSTRACT FROM AUTHOR", "ABSTRACT FROM PUBLISHER", "Summary form only given")
@@ -169,6 +172,8 @@ def plain(text: str) -> str:
     if "<" in text:
         text = _FORMULA.sub(" ", text)
     text = without_markup(text)
+    for space in () if text.isascii() else _OTHER_SPACES:
+        text = text.replace(space, " ")
     if "<" in text:
         text = _UNCLOSED.sub(" ", _COMMENT.sub(" ", text))
     if "\\" in text:

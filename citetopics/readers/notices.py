@@ -17,8 +17,8 @@ _COPYRIGHT = r"(?i:(?:crown )?copyrights?):? ?"
 _SENTENCE_START = r"(?:^|(?<=[.!?)\]\"”'。])\s*(?:;\s*)?)"
 #: A host's terms of use, which close in a known way. Their middle varies.
 _TERMS = re.compile(
-    r"(?:Copyright of|COPYRIGHT OF) .{1,300}? (?i:is the property of .{1,200}?its content)"
-    r"(?:.{0,900}?(?i:\(copyright applies to all abstracts\.?\)\.?)|.{0,700}$)"
+    r"(?:Copyright of|COPYRIGHT OF)\s.{1,300}?\s(?i:is\sthe\sproperty\sof\s.{1,200}?its\scontent)"
+    r"(?:.{0,900}?(?i:\(copyright\sapplies\sto\sall\sabstracts\.?\)\.?)|.{0,700}$)"
     r"|\(Psyc(?i:info|articles|books|extra) Database Record[^()]{0,9}(?:\(c\))?[^()]{0,60}\)\.?"
     r"|\[Copyright[^\[\]]{0,80}\]\.?(?! ?\d)",
     re.DOTALL,
