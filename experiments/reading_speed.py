@@ -14,12 +14,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from common import Experiment, peak_gigabytes
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
+from sklearn.feature_extraction.text import CountVectorizer
 
 from citetopics import read_corpus
 from citetopics.readers.text_settings import default_min_documents
+from citetopics.readers.words import languages
 
 WORDS, LENGTH, BATCH = 300_000, 150, 500
+# Of the shorter ones, As and Be with a capital are elements, which CountVectorizer cannot tell.
+STOP_WORDS = sorted(word for word in languages.function_words("en") if len(word) > 2)
 
 
 def abstracts(documents: int, accents: bool) -> Iterator[str]:
@@ -29,10 +32,9 @@ def abstracts(documents: int, accents: bool) -> Iterator[str]:
     words = letters.view("S11").ravel().astype(str).tolist()
     if accents:
         words[::10] = [f"{word}é" for word in words[::10]]
-    stop_words = sorted(ENGLISH_STOP_WORDS)
-    plain = np.array(stop_words + words, dtype=object)
+    plain = np.array(STOP_WORDS + words, dtype=object)
     forms = np.stack([plain, plain + ",", plain + ".", [word.title() for word in plain]])
-    laws = 1 / np.arange(1, len(stop_words) + 1), np.arange(10, size + 10) ** -1.2
+    laws = 1 / np.arange(1, len(STOP_WORDS) + 1), np.arange(10, size + 10) ** -1.2
     ends = np.concatenate([0.4 * laws[0] / laws[0].sum(), 0.6 * laws[1] / laws[1].sum()]).cumsum()
     for _ in range(documents // BATCH):
         chosen = ends.searchsorted(ends[-1] * random.random((BATCH, LENGTH)))
@@ -58,8 +60,7 @@ def measure(documents: int, accents: bool) -> dict:
     with path(documents, accents).open(newline="", encoding="utf-8") as file:
         texts = [line["abstract"] for line in csv.DictReader(file)]
     vectoriser = CountVectorizer(
-        stop_words="english",
-        token_pattern=r"\b\w\w\w+\b",
+        stop_words=STOP_WORDS,
         min_df=default_min_documents(documents),
     )
     started = time.process_time()
