@@ -51,6 +51,7 @@ FITS = [
     ("bayesian_link_lda", "autograd", ("assignments",)),
     ("LDA", "svi", ("small", "entries")),
     ("bayesian_link_lda", "svi", ("assignments",)),
+    ("PairwiseLinkLDA", "svi", ("small",)),
     ("LDA", "hybrid svi", ("tables",)),
     ("CTM", "hybrid svi", ("assignments",)),
     ("LinkPLSALDA", "minibatch svi", ("assignments",)),

@@ -12,6 +12,7 @@ from citetopics.fitting.memory import Sizes, check_memory
 from citetopics.fitting.methods import SVI, DerivedAscent, Method
 from citetopics.fitting.model import Model
 from citetopics.fitting.problem import Problem
+from citetopics.inference.exact.program import ABSENT_PAIRS
 
 
 def check_room(
@@ -26,15 +27,23 @@ def check_room(
     if not isinstance(corpus, Corpus):
         return
     sizes, hand_written = _sizes_of(model, corpus), model.record.updates is not None
+    cost = _cost_name(method, hand_written)
+    if cost == "torch" and sizes.squares and not sizes.pairs:  # The CTM's block of Hessians.
+        sizes = replace(sizes, squares=max(sizes.squares, min(sizes.squares * len(corpus), 2**22)))
     if problem and not hand_written:
         sizes = _as_declared(problem, sizes)
     elif problem and sizes.pairs and not model.record.kernels:  # A lambda for every pair.
         sizes = replace(sizes, pairs=2 * sizes.topics * len(problem.data.pairs))
+    elif problem and sizes.pairs and cost == "autograd":  # It lists every pair, for one side.
+        listed = sizes.topics * len(problem.data.pairs)
+        sizes = replace(sizes, assignments=sizes.assignments + listed)
+    elif problem and sizes.pairs and "svi" in cost:  # It lists a sample, for both sides.
+        listed = 2 * sizes.topics * ABSENT_PAIRS * sizes.documents
+        sizes = replace(sizes, assignments=sizes.assignments + listed)
     elif problem:
         return
     spectral = not model.paper if start is None else start == "spectral"
-    cost, threads = _cost_name(method, hand_written), torch.get_num_threads()
-    check_memory(sizes, cost, spectral=spectral, threads=threads, starts=starts)
+    check_memory(sizes, cost, spectral=spectral, threads=torch.get_num_threads(), starts=starts)
 
 
 def _cost_name(method: Method, hand_written: bool) -> str:
