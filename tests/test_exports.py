@@ -142,6 +142,15 @@ def test_web_of_science_with_tabs_after_tags_and_wrapped_lines():
     assert "spores" in corpus.vocabulary
 
 
+@pytest.mark.parametrize("separator", ",. \xa0")
+def test_years_that_a_spreadsheet_wrote_in_thousands(separator):
+    lines = exports.wos_rows()
+    for line in lines[1:]:
+        line[7] = f"{line[7]:,}".replace(",", separator)
+    corpus = ct.read_corpus(table("a.csv", lines))
+    assert corpus.metadata.year.tolist() == YEARS and links(corpus) == LINKS
+
+
 def test_a_carriage_return_that_was_pasted_into_a_value_does_not_end_it():
     text = exports.wos_text().replace("Peat growth ", "Peat growth \r")
     assert ct.read_corpus(write("a.txt", text)).titles == TITLES

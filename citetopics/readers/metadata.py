@@ -7,6 +7,7 @@ from citetopics.errors import CitetopicsError
 from citetopics.readers.tables import Table
 
 _YEAR = r"^(-?[0-9]{1,4})(?:[.,]00?)?$"  # a spreadsheet may write 2019.0
+_GROUPED_YEAR = r"^([12])[.,\s]([0-9]{3})$"  # or 2,019
 _YEAR_LAST = r"^[A-Za-z, ]*([0-9]{1,2})[-/.] ?([0-9]{1,2})[-/.] ?([0-9]{4})(?![0-9])(.*)"
 _FULL_YEAR = r"(?<![0-9])(?:[12][0-9]{3}|[12][0-9]{7})(?![0-9])"
 
@@ -40,6 +41,7 @@ def read_metadata(table: Table, notes: list[str]) -> pd.DataFrame:
 
 
 def _years(typed: pd.Series) -> pd.Series:
+    typed = typed.str.replace(_GROUPED_YEAR, r"\1\2", regex=True)
     return pd.to_numeric(typed.str.extract(_YEAR, expand=False))
 
 
