@@ -51,7 +51,7 @@ def test_test_links_that_were_trained_on(corpus, duplicated):
 
 
 def test_new_text_read_without_like(fit, recommender):
-    table = pd.DataFrame({"text": ["gene cell protein"] * 19 + ["star galaxy gene cell protein"]})
+    table = pd.DataFrame({"text": ["gene cell protein"] * 19 + ["dna genome gene cell protein"]})
     for use in (fit.infer, recommender.link_scores, lambda new: ct.evaluate(fit, new)):
         use(ct.read_corpus(table, like=fit))
         use(ct.read_corpus(table[-3:]))  # So few documents lose no rare word.
