@@ -8,7 +8,7 @@ import html
 import re
 from collections.abc import Sequence
 
-from citetopics.readers import notices
+from citetopics.readers import hints, notices
 
 _ENTITY = re.compile(r"&#?\w{1,31};")
 #: Some databases escape what was escaped already, many times over.
@@ -80,7 +80,8 @@ _SPELLED_HINTS = (
 )
 #: What a database writes where it leaves something out, or to say whose the abstract is.
 _MARKER = re.compile(
-    r"[\[(](?:(?:graphics?|graphical|email\sprotected|abstract(?: truncated[^\[\]()]{0,30})?"
+    r"[\[(](?=[a-z][a-z ]{3})"
+    r"(?:(?:graphics?|graphical|email\sprotected|abstract(?: truncated[^\[\]()]{0,30})?"
     r"|(?:figure|formula|equation|image|table|display)s?:? "
     r"(?:presented|omitted|(?:not available: )?see (?:full ?)?text)"
     r"|(?:abstract from|extracted from|abstract shortened by|abstract adapted from) [^\[\]()]{1,40}"
@@ -121,8 +122,9 @@ _LABEL = (
 )
 _LABELS = rf"(?i:{_LABEL}(?:(?: and | & | y | e | ?/ ?|, ){_LABEL}){{0,3}})"
 #: The headings of a structured abstract. Without a colon, a capital must start the next sentence.
+#: Passing over the usual openings of a sentence halves the time.
 _SECTION = re.compile(
-    rf"([.!?)\]]\s*+)(?=[A-ZА-Я]){_LABELS}"  # noqa: RUF001
+    rf"([.!?)\]]\s*+)(?=[A-ZА-Я])(?!Th|We |In |A |Ho){_LABELS}"  # noqa: RUF001
     r"(?:\s?:|\s[-\u2013\u2014](?=\s)|\.?\s*(?=[A-ZА-Я](?:[a-zа-я]|\s[a-z])))"  # noqa: RUF001
 )
 _MISSING = re.compile(r"N/?A|NULL|NAN|(?-i:None)|#N/A|<NA>", re.IGNORECASE)
@@ -179,8 +181,8 @@ def plain(text: str) -> str:
     if "\\" in text:
         text = _LATEX_ACCENT.sub(lambda one: one[2] + _ACCENTS[one[1]], _PREAMBLE.sub(" ", text))
         text = _LATEX.sub(" ", text)
-    if hints := list(filter(text.lower().__contains__, _SPELLED_HINTS)):
-        text = _with_symbols(text, hints)
+    if places := hints.places(text, _SPELLED_HINTS):
+        text = _with_symbols(text, places)
     if "[" in text or "(" in text:
         text = _MARKER.sub(" ", text)
     return text.strip()
@@ -192,17 +194,11 @@ def _mended_entity(entity: re.Match[str]) -> str:
     return entity[0] if character == whole else character
 
 
-def _with_symbols(text: str, hints: list[str]) -> str:
-    """The pattern is slow, so it sees only the words around each hint."""
-    lowered = text.replace("İ", "I").lower()  # of the same length
-    places = [one.start() for hint in hints for one in re.finditer(re.escape(hint), lowered)]
+def _with_symbols(text: str, places: list[int]) -> str:
     parts, done = [], 0
-    for place in sorted(places):
-        near = _SPELLED.search(text, max(done, place - 25), place + 50)
-        # Again without the limit, which may have cut a word short.
-        if found := near and _SPELLED.match(text, near.start()):
-            parts += [text[done : found.start()], _symbol(found)]
-            done = found.end()
+    for found in hints.matches(_SPELLED, text, places):
+        parts += [text[done : found.start()], _symbol(found)]
+        done = found.end()
     return "".join([*parts, text[done:]])
 
 

@@ -8,6 +8,8 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
+from citetopics.readers import hints
+
 _YEAR = r"(?:19|20)\d\d"
 _PUBLISHER = (
     r"(?i:elsevier|oxford university|john wiley|wiley|springer|taylor (?:&|and) francis|informa\b"
@@ -52,9 +54,9 @@ _CONTINUED = re.compile(
     re.IGNORECASE,
 )
 _HINTS = (
-    *("©", "ⓒ", "(c)", "copyright", "licen", "commons", "reserv", "permission", "published by"),
+    *("©", "ⓒ", "(c)", "copyright", "licen", "commons", " reserv", "permission", "published by"),
     *("sourced from", "public domain", "cc by", "cc-by", "access article", "vorbehalten"),
-    *("réserv", "communicated by", "защищены", "版权"),
+    *("réserv", "communicated by", "защищены", "版权", "(psyc"),
 )
 _CONNECTIVES = frozenset(
     """a an and as at by for from in of on or the to with al de del der des du et fur für la und y
@@ -119,27 +121,28 @@ _REPEATS, _SHORTEST = 3, 20
 
 
 def remove(text: str) -> str:
-    lowered = text.lower()
-    if not any(map(lowered.__contains__, _HINTS)):
+    places = hints.places(text, _HINTS)
+    if places and (rest := _TERMS.sub(" ", text)) != text:
+        text = rest.strip()
+        places = hints.places(text, _HINTS)
+    if not places:
         return text
-    if "copyright" in lowered or "(psyc" in lowered:
-        text = _TERMS.sub(" ", text).strip()
-        lowered = text.lower()
-    first = min((at for at in map(lowered.find, _HINTS) if at >= 0), default=None)
-    if first is None:
-        return text
-    # No notice opens long before the first hint. İ is two characters in lower case.
-    start = max(0, first - 30 - (len(lowered) - len(text)))
     kept, done = [], 0
-    for opening, end in _opened_notices(text, start):
-        kept.append(text[done:opening].strip())
+    for start, end in _opened_notices(text, places):
+        kept.append(text[done:start].strip())
         done = end
     text = " ".join(filter(None, [*kept, text[done:].strip()]))
-    return _without_licence_lines(text) if _LEGAL.search(text, max(0, start - 30)) else text
+    if done:
+        places = hints.places(text, _HINTS)
+    return _without_licence_lines(text) if any(hints.matches(_LEGAL, text, places)) else text
 
 
-def _opened_notices(text: str, at: int) -> Iterator[tuple[int, int]]:
-    found = [*_OPENING.finditer(text, at), *_DOUBTFUL_OPENING.finditer(text, at)]
+def _opened_notices(text: str, places: list[int]) -> Iterator[tuple[int, int]]:
+    found = [
+        *hints.matches(_OPENING, text, places),
+        *hints.matches(_DOUBTFUL_OPENING, text, places),
+    ]
+    at = 0
     for opening in sorted(found, key=lambda one: (one.start(), one.re is not _OPENING)):
         if opening.start() < at:
             continue
@@ -230,7 +233,8 @@ def _is_licence_line(sentence: str) -> bool:
 
 def _without_licence_lines(text: str) -> str:
     """From either end only: within an abstract, such a sentence may be what it is about."""
-    ends = [found.end() for found in _SENTENCE_END.finditer(text) if found.end() < len(text)]
+    tail = _SENTENCE_END.finditer(text, max(0, len(text) - _EDGE * _LONGEST))
+    ends = [found.end() for found in tail if found.end() < len(text)]
     starts, ends = [0, *ends], [*ends, len(text)]
     end = len(text)
     for start, stop in zip(starts[::-1][:_EDGE], ends[::-1], strict=False):
@@ -238,7 +242,8 @@ def _without_licence_lines(text: str) -> str:
             end = start
         elif _ordinary_words(text[start:stop]) or stop - start > 100:
             break
-    start = ends[0] if end and _is_licence_line(text[: ends[0]]) else 0
+    first = _sentence_end(text, 0)
+    start = first if end and _is_licence_line(text[:first]) else 0
     return text[start:end].strip()
 
 

@@ -55,16 +55,15 @@ def read_corpus(
     Args:
         source: a file, gzipped or not, a folder, a DataFrame, or a list of these: tables, text
             files, LINQS, LDA-C, UCI, Matrix Market, RIS, BibTeX, and the exports of Scopus, Web of
-            Science, OpenAlex, PubMed, Lens, Dimensions, IEEE Xplore, Semantic Scholar and AMiner.
-            A work that is in several exports becomes one document. Or a `Corpus`, or the folder
-            of `write_corpus`, to which `links` are added.
+            Science, OpenAlex, PubMed, Lens, Dimensions, IEEE Xplore, Semantic Scholar, AMiner,
+            reference managers and screening tools. A work that is in several exports becomes one
+            document. Or a `Corpus`, or the folder of `write_corpus`, to which `links` are added.
         links: files or a DataFrame of citing and cited ids, (citing, cited) pairs, a networkx
             graph, or a documents x documents matrix. By default, the documents' references.
         like: a `Fit` or `Corpus` that these documents are new to. Their text is treated as its
             text was, no word is cut for being rare, and links may point to its ids.
         vocabulary: for a file of counts, its words or a file of them, if not the one beside it.
-        encoding: of the files that have no byte-order mark; UTF-8 by default. A file of links
-            may be UTF-8 whatever the documents are.
+        encoding: of every file that has no byte-order mark, the links too; UTF-8 by default.
         columns: headers that are not the usual ones, by role: `id`, `title`, `text`, `tokens`,
             `year`, `date`, `references`, `citing` or `cited`. `text` may be a list of headers,
             which are joined. None says that no column has the role. Unless `text` is named, an

@@ -25,6 +25,7 @@ _NUMBERED_NAME = re.compile("[1-6][dDgG]|1[68][sS]|1H|1[34]C|15N|18[FO]|[48]K")
 #: Alone, these would be words without a meaning. In CO-induced, the capitals mark a term.
 _PREFIX = "[Nn]on|NON|[Ww]i|[Rr]e|[Dd]e|[Uu]n|[Ee]x|bi|co|Co(?=-(?:[ac]|o[cp]))"
 _NUMERALS_FIRST = re.compile(r"\d{1,3}([A-Z][^\W_]+)")
+_PLAIN_NUMBER = re.compile(r"(\(?)\d+(?:[.,]\d+)*([%),.;]*)")
 _ADDRESS = re.compile(
     r"(?:https?://|ftp://|www\.|doi\.org/|doi:|(?<![\w.])10\.\d{4,9}/).*|^[\w.+(<-]+@[\w-]+\.\w.*",
     re.IGNORECASE,
@@ -81,6 +82,8 @@ def tokens(piece: str) -> list[str]:
         return [piece]
     if (word := piece[:-1]).isalpha() and piece[-1] in _CLOSING:
         return [word, _CLOSING[piece[-1]]]
+    if plain := _PLAIN_NUMBER.fullmatch(piece):
+        return [GAP] * len(plain[1]) + [NUMBER] + [_CLOSING.get(sign, GAP) for sign in plain[2]]
     return _tokens_of_mixed(piece)
 
 
