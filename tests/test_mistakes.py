@@ -70,6 +70,8 @@ def test_an_id_that_is_used_again(corpus, fit, recommender):
 def test_compare_takes_each_measure_from_the_first_fit_that_has_it(corpus):
     train, test = corpus.split(0)
     fits = [ct.fit(model, train) for model in (ct.LDA(1), ct.LinkLDA(2), ct.LinkPLSALDA(3))]
+    # One topic is the frequencies themselves, so smoothing decides which of the two is ahead.
+    warnings.filterwarnings("ignore", "lda predicts held-out words worse")
     table = ct.compare(fits, test)
     np.testing.assert_allclose(table.rkl_difference, table.rkl - table.rkl["link-lda"])
     np.testing.assert_allclose(table.completion_difference, table.completion - table.completion.lda)
