@@ -265,7 +265,7 @@ def test_own_tokens_are_kept_as_they_come_and_must_be_given_again():
 
 
 def test_counting_in_blocks_agrees_with_scikit_learn(monkeypatch, capsys):
-    monkeypatch.setattr("citetopics.readers.counting._BLOCK_TOKENS", 40)
+    monkeypatch.setattr("citetopics.readers.counting._BLOCK_PIECES", 40)
     monkeypatch.setattr("citetopics.readers.counting._REMEMBERED_PIECES", 10)
     random = np.random.default_rng(0)
     texts = [" ".join(f"Wé{n},x{n}x" for n in random.zipf(1.5, 12)) for _ in range(60)]
