@@ -49,6 +49,7 @@ def export(name, prefix, records, first=0):
         (record(JOURNAL, 4, 11, DOI), record(MEETING), 2),
         (record("Bryologia", 4, 11, DOI), record(MEETING), 2),
         (record(JOURNAL, 4, 11, DOI), record("arXiv"), 2),
+        (record(JOURNAL, 4, 11, DOI), record("Journal of Peat"), 2),
         (record(JOURNAL, 4, 11, DOI), record(JOURNAL, 4, "A652"), 2),
         (record(JOURNAL, 4, 11, DOI), record("Peat News", 9, 11), 2),
         (record(JOURNAL, 4, 11, DOI), record(JOURNAL, author="Other, B"), 2),

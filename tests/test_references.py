@@ -85,6 +85,7 @@ def citing(*cells, **options):
         (f"Ooo Q., {TALK}, arXiv preprint, (2019)", None, None),
         (f"Ooo Q., {TALK}, Proceedings of a Workshop, pp. 5-9, (2019)", None, None),
         (f"Aöa Q.R., {MOSS.title}, Proceedings of a Meeting, (2011)", None, None),
+        (f"Aöa Q.R., {MOSS.title}, Peat Letters, (2011)", None, None),
         (f"Aöa Q.R., {MOSS.title}, part 2, {SOURCE}, 3, pp. 71-79, (2011)", None, None),
         ("Ggg Q, 2012, J INVENT BOT, V4, P80", None, "ambiguous"),
         ("Ggg Q, 2012, X, DOI 10.5555/both", None, "ambiguous"),

@@ -21,7 +21,7 @@ _KIND_PATTERNS = {kind: re.compile(rf"\b(?:{words})\b") for kind, words in _KIND
 #: Such words are in the names of too many venues to tell which is meant.
 _GENERIC = re.compile(
     r"proc|proceedings|conf|conference|congress|symp|symposium|workshops?|meeting|int|international"
-    r"|annu?|annual|acm|ieee|journal|series|vol|[0-9].*|.{1,2}"
+    r"|annu?|annual|acm|ieee|journal|lett|letters|rev|review|series|vol|[0-9].*|.{1,2}"
 )
 _ACRONYM = re.compile(r"\b[A-Z][A-Za-z]*[A-Z]\b")
 
@@ -51,8 +51,10 @@ def _telling_words(venue: str) -> set[str]:
 def are_two_versions(one: str, volume: str, other: str, other_volume: str) -> bool:
     """Whether the venues show, say, a conference paper and the article that it became."""
     kinds = kind_of(one), kind_of(other)
-    if not one or not other or kinds[0] == kinds[1]:
+    if not one or not other:
         return False
+    if kinds[0] == kinds[1]:
+        return kinds[0] == JOURNAL and not are_related(one, other)
     if all(kinds) or PREPRINT in kinds:
         return True
     # Many journals are called by their subject alone, but they have volumes.
