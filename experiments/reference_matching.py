@@ -1,7 +1,9 @@
 """How many links the matcher finds without DOIs, how many are right, and what that costs.
 
-Simulated exports have their true links. For real ones, set CITETOPICS_EXPORTS to a folder of
-exports: the DOIs in their references are the truth, and are then hidden.
+Simulated exports have their true links. For real ones, set CITETOPICS_EXPORTS to a folder in which
+each file, or each folder of files, is one search. The references that give a DOI are matched again
+without it, and the DOIs are the truth. A link to a record that has no DOI cannot be checked so.
+
 Times are CPU seconds for all of `read_corpus`, and memory is the peak of a fresh process.
 """
 
@@ -15,6 +17,7 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from common import Experiment
 from simulated_exports import STYLES, Literature
 
@@ -62,27 +65,42 @@ def simulated(style: str, records: int, outside_targets: int | None) -> dict:
     return scores(set(found.tolist()), set(truth.tolist())) | cost
 
 
-def hidden(export: str) -> dict:
-    """Only references with a DOI are scored. A link to a record that lacks one counts as wrong."""
-    corpus = read(Path(os.environ["CITETOPICS_EXPORTS"], export), outside_targets=1)
+def real(search: str) -> dict:
+    corpus = read(Path(os.environ["CITETOPICS_EXPORTS"], search), outside_targets=1)
     given = corpus.matches[corpus.matches.reference.str.contains(DOI)]
-    truth = given[given.by == "doi"]
-    if truth.empty:
-        return {"records": len(corpus), "references": len(given), "links": 0}
-    lists = given.reference.str.replace(DOI, "", regex=True).groupby(given.citing).agg(list)
+    given = given.drop_duplicates(["citing", "reference"])  # Two exports may hold one list.
+    truth = pairs(given[given.by.isin(["doi", "id"])])
+    if not truth:
+        return {"records": len(corpus)}
+    found = pairs(without_dois(corpus, given).matches.dropna())
+    has_doi = corpus.metadata.doi.fillna("") != ""
+    checked = {pair for pair in found if has_doi[pair[1]] or pair in truth}
+    counts = {"unchecked": len(found - checked), "right": len(found & truth)}
+    return {"records": len(corpus)} | counts | scores(checked, truth)
+
+
+def without_dois(corpus: Corpus, given: pd.DataFrame) -> Corpus:
+    lists = given.reference.map(without_doi).groupby(given.citing).agg(list)
     records = corpus.metadata.filter([*DETAILS, "year"]).assign(
         id=corpus.ids,
         title=corpus.titles,
-        text="unused",
+        text="moss",
         references=[lists.get(name, []) for name in corpus.ids],
     )
     again = read(records)
     assert again.account["matched_by_doi"] == again.account["matched_by_id"] == 0
-    found, true = (
-        set(zip(table.citing, table.cited, strict=True))
-        for table in (again.matches.dropna(), truth)
-    )
-    return {"records": len(corpus), "references": len(given)} | scores(found, true)
+    return again
+
+
+def without_doi(reference: str) -> str:
+    if reference.count("|") > 7:  # Dimensions gives the DOI and its own id as the last fields.
+        return "|".join(reference.split("|")[:7]) + "|||"
+    return DOI.sub("", reference)
+
+
+def pairs(matches: pd.DataFrame) -> set:
+    """Without a paper's links to itself, which are made by a DOI alone."""
+    return {pair for pair in zip(matches.citing, matches.cited, strict=True) if len(set(pair)) > 1}
 
 
 def main() -> None:
@@ -104,7 +122,8 @@ def main() -> None:
     experiment.table(rows)
     if "CITETOPICS_EXPORTS" in os.environ and not experiment.quick:
         names = sorted(os.listdir(os.environ["CITETOPICS_EXPORTS"]))
-        experiment.table([experiment.cell(hidden, export=name)[0] for name in names], "real")
+        rows = [row for name in names for row in experiment.cell(real, search=name)]
+        experiment.table(rows, "real")
 
 
 if __name__ == "__main__":
