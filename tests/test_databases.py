@@ -315,11 +315,19 @@ def test_edge_lists_of_snap_and_r(content):
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le", "utf-32"])
-def test_links_are_in_utf_8_or_in_the_encoding_of_the_documents(encoding):
+def test_links_are_in_the_encoding_of_the_documents_unless_they_have_a_mark(encoding):
     papers = write("a.csv", "id,text\nZoë,moss\nb,peat\n", encoding)
-    for of_links in ("utf-8", "utf-16", encoding)[:: 2 if encoding == "utf-32" else 1]:
+    for of_links in (encoding, "utf-8-sig", "utf-16")[: 1 if encoding == "utf-32" else 3]:
         links = write("b.csv", "from,to\nb,Zoë\n", of_links)
         assert ct.read_corpus(papers, links, encoding=encoding).links[1, 0] == 1
+
+
+def test_links_in_another_encoding_than_the_documents_show_the_cause():
+    papers = write("a.csv", "id,text\nZoë,moss\nb,peat\nc,bog\n", "cp1252")
+    with pytest.raises(CitetopicsError, match=r"b\.csv is not cp1252 text: save all the files in"):
+        ct.read_corpus(papers, write("b.csv", "from,to\nb,Álvaro\n"), encoding="cp1252")
+    _, said = notes(papers, write("b.csv", "from,to\nb,Zoë\nb,c\n"), encoding="cp1252")
+    assert "b.csv (read as cp1252): of 2 links, 1 dangling" in said
 
 
 def test_two_exports_become_a_report_with_no_other_flags(capsys):

@@ -12,7 +12,7 @@ from citetopics.corpus import foreign
 from citetopics.errors import CitetopicsError
 from citetopics.readers import formats, headers, tables
 from citetopics.readers.documents import Documents, Reference, read_ids
-from citetopics.readers.formats import edge_lists, files, frames, matrices
+from citetopics.readers.formats import edge_lists, frames, matrices
 from citetopics.readers.formats.files import Reading
 from citetopics.readers.references.works import Work
 from citetopics.readers.tables import LINK_ROLES, Place
@@ -59,7 +59,6 @@ def read_edges(source: Any, reading: Reading) -> Edges:
     """From a file, a DataFrame, a networkx graph or pairs."""
     snap = None
     if isinstance(source, str):
-        reading = files.for_links(source, reading)
         kind = formats.kind_of(source, reading)
         if kind == "cites":
             table = matrices.read_cites(source, reading)
@@ -81,7 +80,10 @@ def read_edges(source: Any, reading: Reading) -> Edges:
     if table.roles["citing"] == table.roles["cited"]:
         raise CitetopicsError(f"{table.name}: the citing and cited columns must differ")
     citing, cited = (read_ids(table, role, reading.notes) for role in LINK_ROLES)
-    return Edges(table.name, citing, cited, table.place, are_unpadded=bool(snap))
+    # An id in another encoding than the documents' dangles, and the warning should show why.
+    is_decoded = isinstance(source, str) and reading.encoding != Reading.encoding
+    name = f"{table.name} (read as {reading.encoding})" if is_decoded else table.name
+    return Edges(name, citing, cited, table.place, are_unpadded=bool(snap))
 
 
 def joined(parts: list[Edges]) -> Edges:

@@ -11,7 +11,7 @@ from citetopics.corpus.corpus import Corpus
 from citetopics.errors import CitetopicsError
 from citetopics.readers import edges, formats, resolving
 from citetopics.readers.documents import Documents
-from citetopics.readers.formats import companions, files, matrices
+from citetopics.readers.formats import companions, matrices
 from citetopics.readers.formats.files import Reading
 from citetopics.readers.references.matching import Matcher
 
@@ -40,7 +40,7 @@ def _is_matrix(given: list[Any], reading: Reading) -> bool:
     if len(given) != 1:
         return False
     if isinstance(given[0], str):
-        return formats.kind_of(given[0], files.for_links(given[0], reading)) == "matrix market"
+        return formats.kind_of(given[0], reading) == "matrix market"
     return hasattr(given[0], "shape") and not isinstance(given[0], pd.DataFrame)
 
 
@@ -50,7 +50,7 @@ def read_links(given: list[Any], documents: Documents | None, reading: Reading) 
         reading.notes.append(f"{documents.name}: its references give way to the links option")
     if _is_matrix(given, reading):
         if isinstance(given[0], str):
-            return matrices.read_market(given[0], files.for_links(given[0], reading))
+            return matrices.read_market(given[0], reading)
         return checks.count_matrix("links", given[0])
     if documents is not None and documents.ids is None:
         cause = f"{documents.name} has no id column, so links cannot name its documents"

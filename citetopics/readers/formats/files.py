@@ -8,8 +8,8 @@ import re
 import stat
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
 from itertools import accumulate, islice
@@ -133,10 +133,10 @@ def _decoded(name: str, stream: Any, encoding: str) -> Iterator[io.TextIOWrapper
         with text:
             yield text
     except UnicodeError:
-        raise CitetopicsError(
-            f"{name} is not {encoding} text: save it in UTF-8, "
-            "or set the encoding option, such as to cp1252 or utf-16"
-        ) from None
+        remedy = "save it in UTF-8, or set the encoding option, such as to cp1252 or utf-16"
+        if not codec.name.startswith("utf-8"):
+            remedy = "save all the files in one encoding, and name that in the encoding option"
+        raise CitetopicsError(f"{name} is not {encoding} text: {remedy}") from None
 
 
 def first_text(name: str, reading: Reading) -> str:
@@ -161,16 +161,6 @@ def lines_above(text: str, start: re.Pattern[str]) -> list[str] | None:
         if start.match(text, at) and not text.count('"', 0, at) % 2:
             return above[:number]
     return None
-
-
-def for_links(name: str, reading: Reading) -> Reading:
-    """`encoding` describes the documents. A file of links beside them is often UTF-8."""
-    usual = replace(reading, encoding=Reading.encoding, progress=False)
-    if reading.encoding != usual.encoding:
-        with suppress(CitetopicsError):
-            if not any("\0" in line for line in lines(name, usual)):
-                return replace(reading, encoding=usual.encoding)
-    return reading
 
 
 def lines(name: str, reading: Reading) -> Iterator[str]:
