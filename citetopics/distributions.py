@@ -2,6 +2,7 @@
 
 import copy
 import math
+from functools import cached_property
 from typing import Any, ClassVar
 
 import torch
@@ -38,14 +39,23 @@ class TableCategorical(TorchDistribution):
                 f"TableCategorical got {len(index)} indices for a table of shape {tuple(shape)}: "
                 "give one for each dimension but the last"
             )
-        self.table, self.num_values, self.index = table, shape[-1], index
-        if not index:
-            self.row = torch.arange(math.prod(shape[:-1]), device=table.device).reshape(shape[:-1])
-        else:
-            self.row = torch.as_tensor(index[0], device=table.device).long()
-            for part, size in zip(index[1:], shape[1:-1], strict=True):
-                self.row = self.row * size + torch.as_tensor(part, device=table.device).long()
-        super().__init__(self.row.shape, validate_args=False)
+        self.table, self.num_values = table, shape[-1]
+        self.index = tuple(torch.as_tensor(part, device=table.device) for part in index)
+        batch = (
+            torch.broadcast_shapes(*(part.shape for part in self.index)) if index else shape[:-1]
+        )
+        super().__init__(batch, validate_args=False)
+
+    @cached_property
+    def row(self) -> Tensor:
+        """Each one's place among the table's rows."""
+        sizes = self.table.shape[:-1]
+        if not self.index:
+            return torch.arange(math.prod(sizes), device=self.table.device).reshape(sizes)
+        row = self.index[0].long()
+        for part, size in zip(self.index[1:], sizes[1:], strict=True):
+            row = row * size + part.long()
+        return row
 
     @property
     def support(self) -> constraints.Constraint:
@@ -64,7 +74,7 @@ class TableCategorical(TorchDistribution):
         return expanded
 
     def enumerate_support(self, expand: bool = True) -> Tensor:
-        values = torch.arange(self.num_values, device=self.row.device)
+        values = torch.arange(self.num_values, device=self.table.device)
         values = values.reshape(-1, *[1] * len(self.batch_shape))
         return values.expand(-1, *self.batch_shape) if expand else values
 

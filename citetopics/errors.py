@@ -19,6 +19,10 @@ def warn(message: str) -> None:
     warnings.warn(message, CitetopicsWarning, stacklevel=3)
 
 
+def first_line(error: Exception) -> str:
+    return (str(error).strip().splitlines() or [type(error).__name__])[0]
+
+
 @contextmanager
 def attempting(action: str) -> Iterator[None]:
     """Report an `OSError` as "cannot <action>", with its cause."""

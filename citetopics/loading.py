@@ -4,15 +4,16 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from citetopics.errors import CitetopicsError
-from citetopics.fitting import saved_model, storage
-from citetopics.fitting.result import Fit
+from citetopics.fitting.defining import saved_model
+from citetopics.fitting.saving import storage
+from citetopics.fitting.using.result import Fit
 from citetopics.recommending import storage as recommender_storage
 from citetopics.recommending.recommender import Recommender
 from citetopics.utils import container
 from citetopics.utils.replacing import kind_of
 
 if TYPE_CHECKING:
-    from citetopics.fitting.model import Model
+    from citetopics.fitting.defining.model import Model
 
 
 def load(path: str | os.PathLike, model: "Model | None" = None) -> Fit | Recommender:
@@ -30,12 +31,15 @@ def load(path: str | os.PathLike, model: "Model | None" = None) -> Fit | Recomme
         fields = storage.unpack_fit(record, arrays)
         settings = fields["settings"]
         given = saved_model.deferred(settings) if model is None else _checked(model, settings)
-        return Fit(given, **fields)
+        fit = Fit(given, **fields)
+    if model is not None:
+        fit.check_model()
+    return fit
 
 
 def _checked(given: "Model", settings: dict[str, Any]) -> "Model | None":
-    from citetopics.fitting.catalogue import MODELS, rebuild
-    from citetopics.fitting.model import Model
+    from citetopics.fitting.defining.catalogue import MODELS, rebuild
+    from citetopics.fitting.defining.model import Model
 
     if not isinstance(given, Model):
         raise CitetopicsError(f"model must be a Model, not a {type(given).__name__}")

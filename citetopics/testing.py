@@ -1,6 +1,8 @@
 """`check_model`: test a model and guide before trusting their numbers."""
 
+import math
 from collections.abc import Callable, Mapping
+from functools import partial
 
 import numpy as np
 import pyro
@@ -10,25 +12,35 @@ from pyro.distributions.util import scale_and_mask
 from torch import Tensor
 
 from citetopics.corpus.corpus import Corpus
-from citetopics.data.entries import Entries, Values
+from citetopics.data.entries import Values
 from citetopics.data.trial import trial_corpus
 from citetopics.distributions import FLOOR
-from citetopics.errors import CitetopicsError, one_of, whole_number
-from citetopics.fitting.model import Model
-from citetopics.fitting.posterior import PyroPosterior
-from citetopics.fitting.problem import Problem
-from citetopics.fitting.state import State
-from citetopics.inference.derived.autograd import Derived
-from citetopics.inference.derived.blocks import GRADIENT
-from citetopics.inference.derived.lookups import NotCompiled
-from citetopics.inference.exact.bound import Bound, Choices, Term
-from citetopics.inference.exact.draws import Draw
-from citetopics.inference.exact.families import with_log_softmax
-from citetopics.inference.exact.parameters import perturbed
-from citetopics.inference.exact.predictive import log_predictive
+from citetopics.errors import CitetopicsError, first_line, one_of, whole_number
+from citetopics.fitting.defining.model import Model
+from citetopics.fitting.running.problem import Problem
+from citetopics.fitting.running.state import State
+from citetopics.fitting.using.posterior import Posterior
+from citetopics.inference.cavi.ascent import Ascent
+from citetopics.inference.compiled.engine import Engine
+from citetopics.inference.compiled.schedules import Batch
+from citetopics.inference.exact.ascent import Derived
+from citetopics.inference.exact.bound import Bound, Choices
+from citetopics.inference.exact.predictive import Predictor
 from citetopics.inference.exact.program import Program
-from citetopics.inference.exact.sites import first_line
-from citetopics.inference.exact.tracing import Latent, Parameters, Site, replay, trace, values_of
+from citetopics.inference.graph.draws import Draw
+from citetopics.inference.graph.families import with_log_softmax
+from citetopics.inference.graph.parameters import perturbed
+from citetopics.inference.graph.statements import Term
+from citetopics.inference.graph.structure import GRADIENT
+from citetopics.inference.graph.tracing import (
+    Latent,
+    Parameters,
+    Site,
+    averaged,
+    replay,
+    trace,
+    values_of,
+)
 from citetopics.inference.svi.batches import batches
 from citetopics.utils.isolation import isolated
 
@@ -69,15 +81,16 @@ def check_model(
         problem = Problem(spec, data)
         problem.check()
         program = problem.program
+        problem.check_elements()
         refusal, values = program.refusal, perturbed(program.declared)
-        has_theta = PyroPosterior(program, values).theta().family != "none"
-        if program.averaged:  # Pyro's draws are the model's only if each token has its own.
-            tokens = program.on(program.data.by_token())
+        has_theta = Posterior(program, values).theta().family != "none"
+        if program.story.averaged:  # Pyro's draws are the model's only if each token has its own.
+            tokens = spec.program(program.data.by_token())
         with torch.no_grad(), pyro.validation_enabled(False):
             lines = [
                 "sites: the model's and the guide's match in plates, shapes and supports",
                 _against_pyro(tokens, perturbed(tokens.declared), draws)
-                if program.averaged
+                if program.story.averaged
                 else _against_pyro(program, values, draws),
                 _minibatches(program, values),
                 _predictions(program, values),
@@ -90,17 +103,36 @@ def check_model(
         derived = Derived(program)
         state = State(model, problem, training, derived, values)
         lines += [_never_falls(state), *(f"  {line}" for line in derived.describe())]
-        lines.append(_compiled(problem))
+        lines.append(_compiled(problem, values))
         return "\n".join(lines + ([_hand_written(state, derived, updates)] if updates else []))
 
 
-def _compiled(problem: Problem) -> str:
-    try:
-        description = problem.engine({}, "float64").description
-    except NotCompiled as why:
+def _compiled(problem: Problem, values: Values) -> str:
+    """One iteration by the kernels, and one by autograd alone."""
+    if why := problem.not_compiled():
         return f"kernel: not used, since {why}"
-    others = "".join(f"; not {plate}, since {why}" for plate, why in description.reasons.items())
-    return f"kernel: agrees with autograd, and runs {', '.join(description.plates)}{others}"
+    program, graph = problem.program, problem.program.graph
+    # A line search may go either way on a rounding error, so only closed forms are compared.
+    still = frozenset(
+        n for n, block in graph.blocks.items() if block.form == GRADIENT or block.damped
+    )
+    engine, derived = Engine(program, values, "float64"), Derived(program)
+    held, held_by_hand = engine.evaluate(held=True).objective, derived.score(values).objective
+    found = [(held, held_by_hand)]
+    if not still & graph.local.keys():
+        steppers = Batch(engine, True, 1), Ascent(derived, values)
+        for stepper in steppers:
+            stepper.frozen = still
+            stepper.step(1)
+        found.append((steppers[0].score().objective, steppers[1].score().objective))
+    for ours, theirs in found:
+        if not math.isclose(ours, theirs, rel_tol=1e-8, abs_tol=1e-6):
+            raise CitetopicsError(
+                f"the kernel gives an objective of {ours:.4f} where autograd gives {theirs:.4f}: "
+                'fit with backend="torch"'
+            )
+    others = "".join(f"; not {plate}, since {why}" for plate, why in graph.opaque.items())
+    return f"kernel: agrees with autograd, and runs {', '.join(graph.compiled)}{others}"
 
 
 class _WithoutGap(Choices):
@@ -119,11 +151,13 @@ class _WithoutGap(Choices):
 
 def _against_pyro(program: Program, values: Values, draws: int) -> str:
     """Site by site, which is sharper than the total and names the culprit."""
-    arguments = (program.probe,)
+    arguments = (program.few_pairs,)
 
     def ours() -> dict[Term, float]:
         guide = trace(program.guide, arguments, _WithoutGap(program.estimator))
-        bound = Bound.joining(replay(program.model, arguments, values_of(guide), True), guide)
+        bound = Bound.joining(
+            replay(program.model, arguments, values_of(guide), partial(averaged, exact=True)), guide
+        )
         return {key: bound.term(key).sum().item() for key in bound.sites}
 
     def pyros() -> dict[Term, float]:
@@ -163,7 +197,9 @@ def _against_pyro(program: Program, values: Values, draws: int) -> str:
         f"bound: {total:,.1f} ({program.estimator}) agrees site by site with Pyro's sampled "
         f"{totals.mean():,.1f} ± {totals.std() / draws**0.5:,.1f}"
     )
-    gap = 0.0 if program.refusal else total - program.bound(values, program.probe).total().item()
+    gap = (
+        0.0 if program.refusal else total - program.bound(values, program.few_pairs).total().item()
+    )
     if gap < -1e-8 * abs(total):
         raise CitetopicsError(f"the exact bound is {-gap:.3g} nats above the sum of its sites")
     return line + f", before a softmax gap of {gap:,.1f}" * bool(gap > 1e-8 * abs(total))
@@ -171,10 +207,10 @@ def _against_pyro(program: Program, values: Values, draws: int) -> str:
 
 def _minibatches(program: Program, values: Values) -> str:
     """At one draw of every site, the batches must average to the whole with no noise at all."""
-    if program.averaged:
+    if program.story.averaged:
         return "minibatches: SVI takes none, since the model averages over whole documents"
     whole = program.bound(values, None, "sampled")
-    batched = batches(program.data, program.plates, -(-program.data.num_documents // 3))
+    batched = batches(program.data, program.story.plates, -(-program.data.num_documents // 3))
     average = dict.fromkeys(whole.sites, 0.0)
     for data, rows in batched:
         rows = {plate: part if len(part) else part.new_zeros(1) for plate, part in rows.items()}
@@ -198,24 +234,23 @@ def _minibatches(program: Program, values: Values) -> str:
         if not np.isclose(got, want := whole.term(key).sum().item(), rtol=1e-8):
             raise CitetopicsError(
                 f"minibatches are biased at site {key[1]!r} in the {key[0]}, {got:.3f} against "
-                f"{want:.3f} nats: a batch has some of a plate's elements, with their counts "
-                "multiplied, so take totals from data.words and data.links"
+                f"{want:.3f} nats: a batch has some of a plate's elements, with more "
+                "weight, so take totals from data.words and data.links"
             )
     return f"minibatches: {len(batched)} average to the whole bound"
 
 
 def _predictions(program: Program, values: Values) -> str:
     """Perplexity and link scores mean nothing unless a plate's values have total probability 1."""
-    plates = sorted(program.generated - {"documents", "pairs", "cited_words"})
+    plates = sorted(program.story.generated - {"documents", "pairs", "cited_words"})
+    predictor, last = Predictor(program, values), torch.tensor([program.data.num_documents - 1])
     for plate in plates:
-        size = program.data.entries(plate).num_values
-        last = torch.full((size,), program.data.num_documents - 1)
-        every = Entries(last, torch.arange(size), torch.ones(size), size)
-        total = log_predictive(program, values, plate, every).exp().sum().item()
+        every = torch.arange(program.data.entries(plate).num_values)
+        total = predictor.matrix(plate, last, every).sum().item()
         if not abs(total - 1) < (1e-6 if program.sums_out(plate) else 0.1):
             raise CitetopicsError(
                 f"the values of plate {plate!r} have a total probability of {total:.4f}: observe "
-                "each value once, from a table with num_values columns, and with no factor"
+                "each value from a table with num_values columns"
             )
     return f"predictions: probabilities sum to one over {', '.join(plates) or 'no plate'}"
 

@@ -14,9 +14,9 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 from citetopics.corpus.corpus import Corpus
 from citetopics.data.new_documents import as_corpus
 from citetopics.errors import CitetopicsError, warn
-from citetopics.fitting.catalogue import LDA
-from citetopics.fitting.completion import completion_terms
+from citetopics.fitting.defining.catalogue import LDA
 from citetopics.fitting.fit import fit
+from citetopics.fitting.using.completion import completion_terms
 from citetopics.readers.reading import read_corpus
 from citetopics.utils.isolation import isolated
 

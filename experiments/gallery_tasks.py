@@ -13,7 +13,7 @@ import pandas as pd
 from scipy import sparse
 
 import citetopics as ct
-from citetopics.fitting.completion import split_words
+from citetopics.fitting.using.completion import split_words
 
 TOPICS, PERIODS, SEED_WEIGHT = 20, 4, 50.0
 SEEDS = [["genetic", "evolutionary"], ["reinforcement", "reward"], ["bayesian", "posterior"]]

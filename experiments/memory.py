@@ -13,7 +13,7 @@ from common import Experiment, example, peak_gigabytes
 from scipy import sparse
 
 import citetopics as ct
-from citetopics.fitting import memory
+from citetopics.fitting.running import memory
 
 METHODS = {
     "cavi": {},

@@ -15,7 +15,7 @@ import pandas as pd
 from common import Experiment, example
 
 import citetopics as ct
-from citetopics.fitting.stability import agreement
+from citetopics.fitting.running.stability import agreement
 
 #: On the last, whose tables have Dirichlet posteriors, "online" is natural-gradient SVI.
 MODELS = ("LDA", "LinkLDA", "LinkPLSALDA", "PairwiseLinkLDA", "CTM", "bayesian_link_lda")

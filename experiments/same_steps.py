@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.decomposition import LatentDirichletAllocation
 
 import citetopics as ct
-from citetopics.inference.compiled.online import DECAY, DELAY, Minibatches
+from citetopics.inference.compiled.minibatches import DECAY, DELAY, Minibatches
 
 #: The peers add 2e-16 to each word's normaliser. Under a prior of 0.01 that swamps a rare word's
 #: weights, which fall to 1e-47, and they lose its count. This prior keeps the weights above it.

@@ -17,7 +17,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 
 import citetopics as ct
 from citetopics.evaluation.coherence import coherence
-from citetopics.fitting.stability import agreement
+from citetopics.fitting.running.stability import agreement
 from citetopics.inference.anchor_start import anchor_topics
 from citetopics.utils.processes import ProcessGroup
 

@@ -20,8 +20,14 @@ from numba.extending import intrinsic, is_jitted
 from simulated import simulated
 
 import citetopics as ct
-from citetopics.inference.compiled import documents
-from citetopics.inference.compiled.kernels import dirichlet, multinomial, pair_blocks, plsa, tables
+from citetopics.inference.compiled import pairs
+from citetopics.inference.compiled.kernels import (
+    documents,
+    multinomial,
+    pair_blocks,
+    plsa,
+    tables,
+)
 
 Swaps = dict[str, Any]
 #: Corpus, model, topics, method and iterations. The simulated corpus's tables outgrow the cache.
@@ -81,19 +87,17 @@ def _recompiled(kernel: Any, changed: frozenset[tuple[str, Any]]) -> Any:
 def using(swaps: Swaps) -> Iterator[None]:
     """Replace each kernel that Python calls and that has a piece in it."""
     entries = [
-        (documents.DirichletDocuments, "kernel"),
-        (documents.NormalDocuments, "kernel"),
-        (dirichlet, "expected_log_theta"),
+        (documents, "visit"),
+        (pair_blocks, "expected_log_theta"),
         (multinomial, "scatter"),
-        (pair_blocks, "normalise"),
+        (pairs, "normalise"),
         (plsa, "visit"),
         *((tables, name) for name in ("blend", "maximise", "log_sum")),
     ]
-    kernels = [swapped(name, getattr(owner, name), swaps) for owner, name in entries]
     with ExitStack() as stack:
-        for (owner, name), kernel in zip(entries, kernels, strict=True):
-            bound = staticmethod(kernel) if isinstance(owner, type) else kernel
-            stack.enter_context(patch.object(owner, name, bound))
+        for owner, name in entries:
+            kernel = swapped(name, getattr(owner, name), swaps)
+            stack.enter_context(patch.object(owner, name, kernel))
         yield
 
 

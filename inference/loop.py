@@ -17,6 +17,8 @@ from citetopics.data.entries import Values
 from citetopics.errors import CitetopicsError, warn
 from citetopics.utils.processes import ProcessGroup
 
+_SETTLING_SWEEPS, _SETTLED = 200, 1e-9
+
 
 class Score(NamedTuple):
     elbo: float
@@ -159,6 +161,17 @@ def finish(stepper: Stepper, plan: Plan, *resuming: Any) -> None:
     """Optimise as one part of a larger job, which has no use for half of it."""
     if optimise(stepper, plan, time.perf_counter(), *resuming).interrupted:
         raise KeyboardInterrupt
+
+
+def until_settled(sweep: Callable[[], None], bound: Callable[[], float]) -> None:
+    """For new documents, whose own parameters are all that moves."""
+    previous = -math.inf
+    for number in range(_SETTLING_SWEEPS):
+        sweep()
+        if number % 5 == 4:
+            if abs((now := bound()) - previous) <= _SETTLED * abs(now):
+                break
+            previous = now
 
 
 def _record(run: Run, stepper: Stepper, started: float) -> None:

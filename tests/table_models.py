@@ -13,10 +13,23 @@ from citetopics import TableCategorical as Table
 KINDS = ("point", "dirichlet", "stacked", "stacked dirichlet", "product", "constant")
 
 
-def random_corpus(seed):
-    generator, size = np.random.default_rng(seed), 14
+#: What a plate may do besides, from the data. The kernels have all but the last three.
+TWISTS = (
+    "scale",
+    "index by count",
+    "index by length",
+    "table site",
+    "mask",
+    "weights",
+    "normal site",
+)
+
+
+def random_corpus(seed, size=14):
+    generator = np.random.default_rng(seed)
     counts = generator.poisson(0.9, (size, 9))
     counts[3] = 0
+    counts[-1] *= 1 + 4 * (size > 14)  # Beyond what any check looks at.
     links = np.tril(generator.random((size, size)) < 0.3, -1).astype(int)
     metadata = {
         "authors": [list(generator.choice(list("abcd"), row % 3, False)) for row in range(size)],
@@ -54,7 +67,43 @@ def _mixed(name, shape):
     return torch.cat([share[0].expand(*shape[:-1], 1), share[1] * rest], -1)
 
 
-def random_model(seed):
+def _weights(twist, data, e):
+    if twist == "scale":
+        return pyro.poutine.scale(scale=data.lengths.sum() / data.links.count.sum().clamp_min(1))
+    if twist == "weights":
+        return pyro.poutine.scale(scale=1 + 1 / e.count.clamp_min(1))
+    return pyro.poutine.mask(mask=e.count < 4 if twist == "mask" else True)
+
+
+def _twisted(twist, plate, z, data, e):
+    """A further site, or another draw of the plate's value through an index from the data."""
+    size, K, cited = e.num_values, data.num_topics, plate == "cited_words"
+    if twist == "index by count" or (twist.startswith("index") and cited):
+        pyro.sample(
+            f"{plate}_again",
+            Table(table(f"{plate}_t", "point", (2, K, size)), e.count > 4, z),
+            obs=e.value,
+        )
+    elif twist == "index by length":
+        long = (data.lengths > data.lengths.quantile(0.97))[e.doc]
+        pyro.sample(
+            f"{plate}_again",
+            Table(table(f"{plate}_t", "point", (2, K, size)), long, z),
+            obs=e.value,
+        )
+    elif twist == "table site" and not cited:
+        pyro.sample(
+            f"{plate}_label",
+            Table(table(f"{plate}_t", "point", (K, 2)), z),
+            obs=data.column("label")[e.doc],
+        )
+    elif twist == "normal site" and not cited:
+        means = torch.linspace(-1, 1, K, dtype=torch.float64)
+        pyro.sample(f"{plate}_score", dist.Normal(means[z], 2.0), obs=data.column("score")[e.doc])
+
+
+def random_model(seed, twists=()):
+    """`twists` go to its plates in turn."""
     pick = np.random.default_rng(seed)
     cited_text, K = pick.random() < 0.25, int(pick.integers(2, 5))
     plates = ["words", *(p for p in ("links", "authors") if pick.random() < 0.5)]
@@ -71,6 +120,8 @@ def random_model(seed):
         shapes = {
             p: "plain" if s == "borrow" or p == "cited_words" else s for p, s in shapes.items()
         }
+
+    twist = {plate: twists[n % len(twists)] if twists else "" for n, plate in enumerate(plates)}
 
     def story(data):
         year, D = data.column("year"), data.num_documents
@@ -100,7 +151,8 @@ def random_model(seed):
                 odds = table(f"{plate}_odds", kinds[plate], (width,))
             if plate == "cited_words":
                 omega = table("omega", "point", (K, data.num_targets))
-            with data.plate(plate) as e, pyro.poutine.scale(scale=scales[plate][0]):
+            weights = _weights(twist[plate], data, data.entries(plate))
+            with data.plate(plate) as e, pyro.poutine.scale(scale=scales[plate][0]), weights:
                 if shape == "coin":
                     first = pyro.sample(f"{plate}_s", dist.Bernoulli(rate[e.doc]))
                 elif shape in ("switch", "nested", "borrow"):
@@ -118,6 +170,7 @@ def random_model(seed):
                 with pyro.poutine.scale(scale=scales[plate][1]):
                     index = (first, z) if shape in rows else (z,)
                     pyro.sample(f"{plate}_seen", Table(own, *index), obs=e.value)
+                _twisted(twist[plate], plate, z, data, e)
 
     joint = ct.Model(story, num_topics=K, cited_text=cited_text, alpha=0.4)
     if pick.random() < 0.5:
@@ -132,7 +185,8 @@ def random_model(seed):
         for plate in plates:
             first = {"switch": 2, "nested": 3, "borrow": 2, "coin": 0}.get(shapes[plate])
             parts = [("z", K)] + [("s", first)] * (first is not None)
-            with data.plate(plate) as e, pyro.poutine.scale(scale=scales[plate][0]):
+            weights = _weights(twist[plate], data, data.entries(plate))
+            with data.plate(plate) as e, pyro.poutine.scale(scale=scales[plate][0]), weights:
                 for end, size in parts[:: -1 if backwards else 1]:
                     name = f"{plate}_{end}"
                     if size:

@@ -174,6 +174,11 @@ FAULTY = {
         family(),
         "'word'.*subclass.*pyro.factor",
     ),
+    "a neighbour's z": (
+        story(word=lambda beta, z, words: Table(beta, z.roll(1, -1))),
+        family(),
+        "'word'.*a corpus has no word order",
+    ),
     "a parameter both local and shared": (
         story(after=over_documents),
         family(),
@@ -237,8 +242,8 @@ NOT_EXACT = {
     "the mean of z": (story(after=observing("score", mean_of_z)), family(), "z|word", "sampled"),
     "the largest z": (story(after=of_z(torch.max)), family(), "extra", "sampled"),
     "the smallest z": (story(after=of_z(torch.min)), family(), "extra", "sampled"),
-    "a neighbour's z": (
-        story(word=lambda beta, z, words: Table(beta, z.roll(1, -1))),
+    "the largest z as a topic": (
+        story(word=lambda beta, z, words: Table(beta, z.max(-1, keepdim=True)[0].expand(z.shape))),
         family(),
         "word",
         "sampled",

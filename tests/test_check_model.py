@@ -63,12 +63,11 @@ def test_biased_minibatches():
 
 
 def test_predictions_that_do_not_sum_to_one():
-    def twice(data, theta, z):
-        with data.plate("words") as words:
-            pyro.sample("again", Table(pyro.param("beta"), z), obs=words.value)
+    def wider(beta, z, words):
+        return Table(torch.cat([beta, beta], -1) / 2, z)
 
     with pytest.raises(ct.CitetopicsError, match="plate 'words' have a total probability of 0"):
-        check(story(after=twice))
+        check(story(word=wider))
 
 
 def test_an_objective_that_falls():

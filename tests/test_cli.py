@@ -16,8 +16,8 @@ from matplotlib.figure import Figure
 import citetopics as ct
 from citetopics.cli import corpora, demo, methods, model_choice
 from citetopics.cli.main import COMMANDS, main
-from citetopics.fitting.catalogue import MODELS
-from citetopics.fitting.methods import METHODS
+from citetopics.fitting.defining.catalogue import MODELS
+from citetopics.fitting.running.methods import METHODS
 from citetopics.inference import loop
 
 WORDS = [["gene", "cell", "protein", "enzyme"], ["star", "orbit", "galaxy", "comet"]]

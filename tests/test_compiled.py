@@ -1,4 +1,4 @@
-"""The general kernel gives autograd's numbers, on every schedule."""
+"""The engine gives autograd's numbers, on every schedule."""
 
 import copy
 
@@ -10,12 +10,12 @@ import pytest
 import torch
 from cases import example
 from scipy import sparse, special
-from table_models import random_corpus, random_model
+from table_models import TWISTS, random_corpus, random_model
 from torch.distributions import constraints
 
 import citetopics as ct
 from citetopics import TableCategorical as Table
-from citetopics.fitting import checkpoints
+from citetopics.fitting.saving import checkpoints
 from citetopics.inference.compiled import workers
 
 EXACT = {"rtol": 1e-9, "atol": 1e-11}
@@ -40,6 +40,22 @@ def test_a_random_table_model_gets_the_updates_and_bound_of_autograd(seed):
     compiled, plain = both(random_model(seed), random_corpus(seed), inner_sweeps=1 + seed % 2)
     assert not any(note.startswith("in torch: the plate") for note in compiled.notes)
     assert_same(compiled, plain, **EXACT)
+
+
+@pytest.mark.parametrize("seed", range(2 * len(TWISTS)))
+def test_scales_masks_indices_and_sites_from_the_data_get_them_too(seed):
+    twists = [TWISTS[(seed + 4 * n) % len(TWISTS)] for n in range(4)]
+    model, corpus = random_model(100 + seed, twists), random_corpus(seed, size=70)
+    options = {"max_iterations": 2, "tolerance": 0}
+    fit, plain = (ct.fit(model, corpus, backend=b, **options) for b in (None, "torch"))
+    assert_same(fit, plain, **EXACT)
+    is_compiled = any(note.startswith("compiled: the plates words") for note in fit.notes)
+    assert is_compiled == (twists[0] in TWISTS[:4])
+    # The story as Pyro runs it, with no graph, at the start that both had.
+    state = model.init(corpus)
+    state.to_param_store()
+    bound = -ct.ExactELBO().loss(model.model, model.guide, state.data)
+    assert fit.history.elbo[0] == pytest.approx(bound, rel=1e-6)
 
 
 @pytest.mark.parametrize("kind", [ct.LDA, ct.LinkLDA, ct.LinkPLSALDA])

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -13,10 +14,20 @@ from matplotlib import pyplot
 
 import citetopics as ct
 from citetopics.cli.main import main
-from citetopics.fitting import built_in
+from citetopics.fitting.defining import built_in
+from citetopics.inference.graph.families import FAMILIES
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "course" / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+#: Members that a release's reference listed by accident. CHANGELOG.md says what to use instead.
+INTERNAL = {
+    "Data": {"layout"},
+    "Data.words": {"take", "never_empty", "of"},
+    "Data.pairs": {"entries", "sample", "account"}
+    | {f"{name}_{side}" for name in ("absent_as", "sum_over") for side in ("citing", "cited")},
+}
 
 
 def blocks(page, language="python"):
@@ -28,7 +39,8 @@ def name(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=name)
-def test_python_blocks_run_in_order(page, tmp_path, monkeypatch):
+def test_python_blocks_run_in_order(page, tmp_path, monkeypatch, request):
+    request.addfinalizer(partial(FAMILIES.__setitem__, slice(None), list(FAMILIES)))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(built_in, "MODELS", dict(built_in.MODELS))  # A page may register one.
     pyplot.switch_backend("agg")
@@ -86,7 +98,7 @@ def test_the_reference_lists_each_released_member_and_none_that_is_missing():
     found = {"Data.words": set(dir(objects["Data"].entries("pairs")))}
     for kind, instance in objects.items():
         section = "Model" if isinstance(instance, ct.Model) else kind
-        assert released[kind].keys() - listed[section] == set(), kind
+        assert released[kind].keys() - listed[section] == INTERNAL.get(kind, set()), kind
         found.setdefault(section, set()).update(dir(instance))
     for section, names in listed.items():
         assert names - found[section] == set(), section

@@ -14,9 +14,10 @@ from cases import MODELS, every_model, random_corpus
 
 import citetopics as ct
 from citetopics.cli.main import main
-from citetopics.fitting import agreement, built_in
+from citetopics.fitting import agreement
+from citetopics.fitting.defining import built_in
 from citetopics.fitting.specification import Record
-from citetopics.inference.compiled.engine import Engine
+from citetopics.inference.compiled import schedules
 from citetopics.inference.exact import program
 
 ROOT = Path(__file__).parent.parent
@@ -151,7 +152,7 @@ def test_an_edit_to_the_file_itself_reaches_the_command_line(tmp_path):
     assert "prior term ('theta')" in done.stderr
     fit, toy = ct.load(tmp_path / "edited.fit"), ct.datasets.toy()
     assert fit.elbo == pytest.approx(ct.fit(ct.LinkLDA(2, alpha=5.0), toy).elbo, rel=1e-4)
-    with pytest.warns(ct.CitetopicsWarning, match="not as it was when this fit was made"):
+    with pytest.raises(ct.CitetopicsError, match=r"not as it was when this fit was made.*'theta'"):
         fit.infer(toy)
 
 
@@ -187,7 +188,7 @@ def test_svi_estimates_the_bound_of_too_many_pairs(monkeypatch):
 @every_model
 def test_new_documents_use_no_kernel_when_the_backend_is_torch(name, monkeypatch):
     fit = ct.fit(MODELS[name](3), CORPUS, backend="torch", max_iterations=30)
-    monkeypatch.setattr(Engine, "infer", lambda _: 1 / 0)
+    monkeypatch.setattr(schedules, "infer", lambda _: 1 / 0)
     plain = fit.infer(CORPUS)
     monkeypatch.undo()
     fit.settings["backend"] = "compiled"

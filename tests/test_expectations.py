@@ -5,8 +5,8 @@ import pytest
 import torch
 from torch.nn.functional import pad  # noqa: F401  (The expressions use it.)
 
-from citetopics.inference.exact.draws import IN_PROGRAM, NotExact
-from citetopics.inference.exact.families import stand_in
+from citetopics.inference.graph.draws import IN_PROGRAM, NotExact
+from citetopics.inference.graph.families import stand_in
 
 GENERATOR = torch.Generator().manual_seed(0)
 A, B, C, W = 1.5 + 3 * torch.rand(4, 3, 3, generator=GENERATOR, dtype=torch.float64)

@@ -54,7 +54,9 @@ def test_relational():
     order = topic_order(fit)
     # Each topic imagines its share of all the absent pairs, so it is the odds that match.
     found = fit.params["within"][order]
-    np.testing.assert_allclose(found / (1 - found), within, rtol=0.1)
+    drawn = [corpus.links[topic::3, topic::3].sum() / (50 * 49) for topic in range(3)]
+    np.testing.assert_allclose(found / (1 - found), drawn, rtol=0.1)
+    np.testing.assert_allclose(drawn, within, atol=0.025)  # Three standard errors.
     assert fit.params["between"] == pytest.approx(between, rel=0.3)
     scores = fit.link_scores(ct.Corpus(5 * (BETA > 0.1), ids=list("abc"))).to_numpy()
     for topic, row in zip(order, scores, strict=True):

@@ -9,6 +9,7 @@ from scipy import special as scipy_special
 import citetopics as ct
 from citetopics.inference.compiled import engine, table, workers
 from citetopics.inference.compiled.kernels import special
+from citetopics.inference.compiled.kernels.records import InnerLoop
 
 
 @pytest.mark.parametrize(
@@ -89,17 +90,17 @@ def test_online_refines_a_cited_documents_column_by_equation_12():
     model, corpus = ct.LinkPLSALDA(3), random_corpus(documents=20, words=13)
     state = random_state(model, corpus).update("xi")
     data, values = state.data, {name: state[name] for name in state.names}
-    priors = model.specification().priors(data)
-    kernels = engine.Engine(model.record.kernels, data, priors, values, "float64")
-    cited, links = kernels.cited, np.zeros((data.num_targets, 3))
+    program = model.specification().program(data)
+    kernels = engine.Engine(program, values, "float64")
+    cited, links = kernels.plsa, np.zeros((data.num_targets, 3))
     np.add.at(links, data.links.value, data.links.count[:, None] * state["varphi"])
-    words = data.cited_words.count @ state["xi"]
-    cited.link_counts = table.padded(links, cited.omega.width)
-    cited.scale = cited.omega.scale(links.sum(0) + words.numpy(), model.pseudo_count)
-    cited.visit(np.arange(data.num_targets), sweeps=2)
+    words, omega = data.cited_words.count @ state["xi"], cited.omega.storage
+    cited.link_counts = table.padded(links, omega.width)
+    cited.scale = omega.scale(links.sum(0) + words.numpy(), model.pseudo_count)
+    cited.visit(np.arange(data.num_targets), InnerLoop(2), ["omega"])
     has_text = data.cited_words.doc.unique()
     expected = state.update("omega")["omega"]
-    np.testing.assert_allclose(cited.omega.export()[:, has_text], expected[:, has_text], rtol=1e-10)
+    np.testing.assert_allclose(omega.export()[:, has_text], expected[:, has_text], rtol=1e-10)
 
 
 def test_64_bit_indices():

@@ -122,7 +122,7 @@ def test_a_fit_records_what_its_method_chose(saved, tmp_path):
 
 
 @pytest.mark.parametrize("reads", ["nothing", "a word", "a tensor"])
-def test_a_model_is_studied_on_few_words_unless_it_needs_them_all(reads):
+def test_a_story_is_read_on_the_real_vocabulary_and_only_a_few_times(reads):
     size, seen = 7000, []
     counts = np.random.default_rng(0).poisson(0.005, (12, size))
     corpus = ct.Corpus(counts, vocabulary=[f"w{number}" for number in range(size)])
@@ -142,6 +142,6 @@ def test_a_model_is_studied_on_few_words_unless_it_needs_them_all(reads):
 
     fit = ct.fit(ct.Model(story, None, 3), corpus, max_iterations=3)
     assert any(note.startswith("compiled") for note in fit.notes)
-    assert reads != "nothing" or seen.count(size) < len(seen) / 3
+    assert set(seen) == {size} and len(seen) <= 4
     plain = ct.fit(fit.model, corpus, max_iterations=3, backend="torch")
     assert fit.elbo == pytest.approx(plain.elbo, rel=1e-9)

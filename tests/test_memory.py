@@ -14,7 +14,7 @@ from scipy import sparse
 import citetopics as ct
 from citetopics.cli import demo
 from citetopics.cli.main import main
-from citetopics.fitting import memory
+from citetopics.fitting.running import memory
 from citetopics.utils.free_memory import Room, free_memory
 
 GB = 10**9

@@ -252,8 +252,9 @@ def test_loading_runs_no_code_and_takes_the_model_again(split, tmp_path):
     fit = ct.fit(model, train, max_iterations=30)
     fit.save(tmp_path / "fit")
     calls.clear()
-    bare, whole = ct.load(tmp_path / "fit"), ct.load(tmp_path / "fit", model=model)
+    bare = ct.load(tmp_path / "fit")
     assert not calls and bare.model is None and bare.elbo == fit.elbo
+    whole = ct.load(tmp_path / "fit", model=model)
     pd.testing.assert_frame_equal(bare.proportions, fit.proportions)
     pd.testing.assert_frame_equal(bare.top_words(), fit.top_words())
     with pytest.raises(ct.CitetopicsError, match=r"load\(path, model="):
@@ -262,13 +263,13 @@ def test_loading_runs_no_code_and_takes_the_model_again(split, tmp_path):
 
 
 def test_loading_with_another_model_is_refused(split, tmp_path):
-    train, test = split
+    train = split[0]
     models = ct.Model(link_lda, link_guide, 2), ct.Model(labelled, labelled_guide, 2)
     smaller = ct.Model(lambda data: words(data, draw_theta(data)), lda_guide, 2)
     ct.fit(models[0], train, max_iterations=1).save(tmp_path / "fit")
-    for other, name in ((models[1], "classes"), (smaller, "omega")):
-        with pytest.raises(ct.CitetopicsError, match=f"'{name}'.*pass the model that made it"):
-            ct.load(tmp_path / "fit", model=other).infer(test)
+    for other in (models[1], smaller):
+        with pytest.raises(ct.CitetopicsError, match=r"'z_link'.*pass the model that made it"):
+            ct.load(tmp_path / "fit", model=other)
 
 
 def authored(data):

@@ -7,7 +7,7 @@ from sklearn.linear_model import Lasso
 from sklearn.preprocessing import scale
 
 import citetopics as ct
-from citetopics.fitting.citations import expected_logs
+from citetopics.fitting.using.citations import expected_logs
 
 BETA = planted_topics()
 OMEGA = planted_topics(words_each=10)

@@ -93,7 +93,9 @@ def test_a_checkpoint_of_version_2_resumes_to_the_released_result(run, tmp_path)
     path = shutil.copy(CHECKPOINTS_2 / f"{run}.checkpoint", tmp_path)
     first_row = container.read(path, "checkpoint", 2)[0]["run"]["history"][0]
     fit = ct.fit(model, small_corpus(), checkpoint=path, max_iterations=10, **options)
-    assert fit.elbo == pytest.approx(elbo, rel=1e-6)
+    # That release scaled a built-in's minibatch by its share of the tokens, not the documents.
+    rescaled = options.get("method") == "online" and name in MODELS
+    assert fit.elbo == pytest.approx(elbo, rel=2e-5 if rescaled else 1e-6)
     # A fit that began again would reach that bound too, but with other timings.
     assert fit.history.seconds.iloc[0] == first_row[1]
 

@@ -9,7 +9,7 @@ from cases import MODELS, every_model, random_corpus
 from safetensors.numpy import save_file
 
 import citetopics as ct
-from citetopics.fitting import storage
+from citetopics.fitting.saving import storage
 from citetopics.utils import container
 
 METADATA = pd.DataFrame(
@@ -100,9 +100,9 @@ def test_other_files_are_refused(saved, monkeypatch, tmp_path):
     with pytest.raises(ct.CitetopicsError, match="of the model 'link-lda'"):
         ct.load(saved, model=ct.LDA(2))
     with monkeypatch.context() as patch:
-        patch.setattr(storage, "VERSION", 3)
+        patch.setattr(storage, "VERSION", 4)
         fit.save(saved)
-    with pytest.raises(ct.CitetopicsError, match=r"version 3.*upgrade"):
+    with pytest.raises(ct.CitetopicsError, match=r"version 4.*upgrade"):
         ct.load(saved)
     save_file({"weights": np.ones(2)}, saved)
     with pytest.raises(ct.CitetopicsError, match="not a citetopics fit"):

@@ -16,7 +16,7 @@ from scipy import sparse
 
 import citetopics as ct
 from citetopics.corpus import mapped
-from citetopics.fitting import checkpoints
+from citetopics.fitting.saving import checkpoints
 from citetopics.utils import container
 
 FIXTURES = Path(__file__).parent / "fixtures"

@@ -13,7 +13,7 @@ from typing import Any
 
 import citetopics as ct
 from citetopics.cli.flags import given, spelled
-from citetopics.fitting.saved_model import NAMES
+from citetopics.fitting.defining.saved_model import NAMES
 
 _OPTIONS = ("alpha", "estimate_alpha", "pseudo_count", "variant", "max_gigabytes", "shrinkage")
 
@@ -51,7 +51,7 @@ def inputs(names: Sequence[str]) -> list[str]:
 
 def build(names: Sequence[str], args: Namespace) -> list["ct.Model"]:
     """An option goes to each of the built-in models that takes it."""
-    from citetopics.fitting.catalogue import MODELS
+    from citetopics.fitting.defining.catalogue import MODELS
 
     options, used = given(args, *_OPTIONS), set()
     models: list[ct.Model] = []

@@ -1,6 +1,6 @@
 """Flat tables of observations, one row for each element of a plate."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Self
 
 import numpy as np
@@ -25,6 +25,8 @@ class Entries:
     value: Tensor
     count: Tensor
     num_values: int
+    #: How many times over they count, as those of a minibatch do.
+    scale: float = field(default=1.0, kw_only=True)
 
     @staticmethod
     def of(matrix: sparse.csr_array, device: str = "cpu") -> "Entries":
@@ -35,20 +37,24 @@ class Entries:
             matrix.shape[1],
         ).never_empty()
 
-    def __len__(self) -> int:
+    @property
+    def size(self) -> int:
         return len(self.doc)
 
+    def __len__(self) -> int:
+        return self.size
+
     def take(self, rows: Tensor, scale: float = 1.0) -> Self:
-        taken = replace(self, **{name: column[rows] for name, column in self._columns().items()})
-        return replace(taken, count=taken.count * scale).never_empty()
+        taken = replace(self, **{name: column[rows] for name, column in self.columns().items()})
+        return replace(taken, scale=self.scale * scale).never_empty()
 
     def never_empty(self) -> Self:
         if len(self):
             return self
-        return replace(self, **{name: part.new_zeros(1) for name, part in self._columns().items()})
+        return replace(self, **{name: part.new_zeros(1) for name, part in self.columns().items()})
 
-    def _columns(self) -> dict:
-        columns = {field.name: getattr(self, field.name) for field in fields(self)}
+    def columns(self) -> dict:
+        columns = {part.name: getattr(self, part.name) for part in fields(self)}
         return {name: column for name, column in columns.items() if isinstance(column, Tensor)}
 
 
@@ -61,3 +67,28 @@ class PairEntries(Entries):
 
     cited: Tensor
     number: Tensor
+
+
+@dataclass(frozen=True)
+class Hollow(PairEntries):
+    """A plate's true length, with one element in the place of them all. It serves a story that
+    treats every element alike, however large the corpus."""
+
+    length: int
+    #: Gains an item whenever the story asks for the length.
+    measured: list[bool] = field(default_factory=list)
+
+    @staticmethod
+    def of_plate(name: str, length: int, num_values: int, device: str) -> "Hollow":
+        doc, value, cited, number = (torch.zeros(1, device=device).long() for _ in range(4))
+        count = torch.ones(1, dtype=torch.float64, device=device)
+        value = count.clone() if name == "pairs" else value
+        return Hollow(doc, value, count, num_values, cited, number, max(length, 1))
+
+    @property
+    def size(self) -> int:
+        return self.length
+
+    def __len__(self) -> int:
+        self.measured.append(True)
+        return self.length

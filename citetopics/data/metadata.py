@@ -30,6 +30,7 @@ class Categories:
         self._frame, self._group = layout.training_metadata, layout.group
         self.known = {name: pd.Index(values) for name, values in layout.categories.items()}
         self._is_covariate: dict[str, bool] = {}
+        self.renumbered = 0
         self._numbers: dict[str, _Numbers | None] = {}
         #: A fit keeps the reading that it was made with.
         self._never_numbers = {n for n, known in self.known.items() if known.dtype.kind == "O"}
@@ -71,7 +72,11 @@ class Categories:
         values = self._values(_column(layout.metadata, name).iloc[own], name)
         if len(own) and values.empty and warns:
             warn(f"none of these documents has a value of {name!r}, so its plate is empty")
-        if layout.metadata is layout.training_metadata and (joined := _joined(categories)):
+        if (
+            warns
+            and layout.metadata is layout.training_metadata
+            and (joined := _joined(categories))
+        ):
             warn(
                 f"{joined!r} counts as one value of {name!r}: "
                 "separate several with semicolons, or give a list"
@@ -97,7 +102,8 @@ class Categories:
         if name not in self._is_covariate:
             self._is_covariate[name] = as_covariate
             if as_covariate and name not in layout.categories:
-                self.known.pop(name, None)  # It was numbered as a plate's would be.
+                before = self.known.pop(name, None)  # It was numbered as a plate's would be.
+                self.renumbered += before is not None and not before.equals(self.of(name))
         elif self._is_covariate[name] != as_covariate:
             cells = _column(self._frame, name)
             if any(isinstance(cell, str) and ";" in cell for cell in cells):

@@ -29,9 +29,18 @@ def _built_once(build: Callable[["Observed"], Built]) -> Callable[["Observed"], 
     def get(self: "Observed") -> Built:
         if build.__name__ not in self._built:
             self._built[build.__name__] = build(self)
+        self.note("whole", build.__name__, self._built[build.__name__])
         return self._built[build.__name__]
 
     return get
+
+
+class DocumentCount(int):
+    """D, of a type that shows which tensors were sized by it."""
+
+
+def _ignore(kind: str, name: str, value: Any) -> None:
+    pass
 
 
 class Observed:
@@ -40,8 +49,10 @@ class Observed:
     ) -> None:
         self.layout, self.seed, self.device = layout, seed, device
         self._built: dict[Any, Any] = {}
+        #: Told the kind, name and value of each part that is handed out, while a story is read.
+        self.note: Callable[[str, str, Any], None] = _ignore
         self.num_topics, self.given_alpha = num_topics, alpha
-        self.num_documents = len(layout.rows)
+        self.num_documents: int = len(layout.rows)
         self.num_words, self.vocabulary = layout.counts.shape[1], layout.vocabulary
         self.num_targets = layout.links.shape[1]
         #: A guide's `alpha` is zero while alpha is estimated, but its start stays the same.
@@ -64,10 +75,6 @@ class Observed:
         if key not in self._built:
             self._built[key] = compute()
         return self._built[key]
-
-    def was_read(self, name: str) -> bool:
-        """Whether anything has asked for this attribute, such as `words`."""
-        return name in self._built
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.tensor(array, device=self.device)

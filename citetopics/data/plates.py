@@ -9,23 +9,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyro
-import pyro.distributions as dist
 import torch
 from pyro import poutine
-from pyro.poutine.messenger import Messenger
 from pyro.poutine.runtime import effectful
 from scipy import sparse
 from torch import Tensor
 
-from citetopics.data.entries import Entries, PairEntries
+from citetopics.data.entries import Entries, Hollow
 from citetopics.data.layout import Layout
 from citetopics.data.metadata import Categories
 from citetopics.data.observed import Alpha, Observed
+from citetopics.data.sites import InPlate
 from citetopics.data.start import Start
 from citetopics.errors import CitetopicsError
-from citetopics.utils.processes import ProcessGroup
 
 _CORPUS_PLATES = ("documents", "words", "links", "cited_words")
+#: Those that may be too large to list.
+LARGE_PLATES = frozenset({"words", "links", "cited_words", "pairs"})
 #: Listing the pairs costs K numbers for each, several times over.
 MAX_PAIR_CELLS = 2 * 10**8
 #: The name under which a fit keeps what `Data.mean_assignment` gave.
@@ -57,10 +57,16 @@ class Data(Observed):
         self.columns: dict[str, Tensor] = {}
         self._categories = Categories(layout)
         self._one_token_each = False
-        self._sketch = False
+        self._hollow: frozenset[str] = frozenset()
         self._assignments: Tensor | None = None
-        #: Whether this is a small corpus on which the library studies a model.
-        self.is_trial = False
+        #: The plates whose sites the exact bound passes over, since a kernel has them.
+        self.unread: frozenset[str] = frozenset()
+        #: Whether a plate weights its elements by their counts.
+        self.weighted = True
+        #: Whether to say what is odd about the metadata.
+        self.warns = True
+        #: For new documents, what each batch norm saw of the training corpus.
+        self.statistics: dict[str, Tensor] | None = None
 
     @property
     def start(self) -> Start:
@@ -72,19 +78,24 @@ class Data(Observed):
 
         `name` is "documents", "words", "links", "cited_words", "pairs" or a metadata column.
         """
-        entries = self._sketched(name) if self._sketch else self.entries(name)
-        counted = entries.count > 0
+        entries, layout = self.entries(name), self.layout
+        every = self.initial_alpha[:1].expand(entries.size)  # Or Pyro would list their numbers.
         with poutine.block():  # A traced plate could not be entered a second time.
-            plate = pyro.plate(name, len(entries), dim=-1, device=self.device)
+            plate = pyro.plate(name, entries.size, subsample=every, dim=-1)
         with ExitStack() as stack:
             stack.enter_context(plate)
-            if ((entries.count != 1) & counted).any():
-                stack.enter_context(poutine.scale(scale=entries.count.where(counted, 1.0)))
-            if not counted.all():
-                stack.enter_context(poutine.mask(mask=counted))
-            stack.enter_context(_BeforeBroadcast())
-            if name == "documents" and self.layout.text_only:
-                stack.enter_context(_Unobserved())
+            has_repeats = False
+            if self.weighted and name not in self.unread:
+                counted = entries.count > 0
+                weights = entries.count.where(counted, 1.0)
+                has_repeats = name != "documents" and bool((weights != 1).any())
+                if entries.scale != 1 or (weights != 1).any():
+                    stack.enter_context(poutine.scale(scale=weights * entries.scale))
+                if not counted.all():
+                    stack.enter_context(poutine.mask(mask=counted))
+            hides_all = name == "documents" and layout.text_only
+            unread = entries if name in self.unread else None
+            stack.enter_context(InPlate(layout.hidden_sites, hides_all, has_repeats, unread))
             yield entries
 
     def entries(self, name: str) -> Entries:
@@ -94,7 +105,21 @@ class Data(Observed):
         for a list of authors or text such as "Ng, A.; Li, B.", none where it is missing or blank.
         Pairs also have `cited` and `number`.
         """
-        return self._chosen[name] if name in self._chosen else self._all(name)
+        if name in self._hollow and name not in self._chosen:
+            self._chosen[name] = Hollow.of_plate(name, *self._shape(name), self.device)
+        entries = self._chosen[name] if name in self._chosen else self._all(name)
+        self.note("entries", name, entries)
+        return entries
+
+    def _shape(self, name: str) -> tuple[int, int]:
+        """A plate's number of elements, and of values."""
+        if name == "pairs":
+            return len(self.pairs), 2
+        if self._one_token_each:
+            entries = self.remembered(name, lambda: getattr(self, name))
+            return entries.size, entries.num_values
+        matrix, rows = self.matrix(name)
+        return int(np.diff(matrix.indptr)[rows].sum()), matrix.shape[1]
 
     def _all(self, name: str) -> Entries:
         if name in _CORPUS_PLATES:
@@ -103,7 +128,7 @@ class Data(Observed):
             if name == "pairs":
                 entries: Entries = self._all_pairs()
             else:
-                counts = self._categories.counts(self.layout, name, not self.is_trial)
+                counts = self._categories.counts(self.layout, name, self.warns)
                 entries = Entries.of(counts, self.device)
             self._whole[name] = tokens(entries) if self._one_token_each else entries
         return self._whole[name]
@@ -117,8 +142,9 @@ class Data(Observed):
         """A metadata column as a covariate, (D,): numbers as floats with NaN where missing, and
         anything else as its place among the `categories`, or -1."""
         if name not in self.columns:
-            values = self._categories.covariate(self.layout, name, not self.is_trial)
+            values = self._categories.covariate(self.layout, name, self.warns)
             self.columns[name] = self.tensor(values)
+        self.note("metadata", name, self.columns[name])
         return self.columns[name]
 
     def mean_assignment(self, z: Tensor) -> Tensor:
@@ -139,11 +165,16 @@ class Data(Observed):
         changed._assignments = known
         return changed
 
-    def relaid(self, layout: Layout) -> "Data":
-        """The same tensors under a layout that differs only in what it hides."""
+    def unhidden(self) -> "Data":
+        """The same tensors, with the documents' own observed sites."""
         changed = copy.copy(self)
-        changed.layout = layout
+        changed.layout = replace(self.layout, text_only=False)
         return changed
+
+    @property
+    def renumbered(self) -> int:
+        """How often a column's categories have changed since they were handed out."""
+        return self._categories.renumbered
 
     def numbering(self) -> dict[str, list]:
         """The categories that have been asked for."""
@@ -158,36 +189,26 @@ class Data(Observed):
             return layout.links if plate == "links" else layout.counts, rows
         entries = self._all(plate)
         columns = entries.doc, entries.value, entries.count
-        doc, value, count = (column[entries.count > 0].numpy() for column in columns)
+        doc, value, count = (column[entries.count > 0].cpu().numpy() for column in columns)
         parts = count.astype(np.int32), value, np.searchsorted(doc, np.arange(len(rows) + 1))
         return sparse.csr_array(parts, (len(rows), entries.num_values)), np.arange(len(rows))
 
-    def made_up(self, plate: str, size: int) -> Entries:
-        """So many elements that the plate could have, each counted once."""
-        layout, number = self.layout, torch.arange(size, device=self.device)
-        ones = torch.ones(size, dtype=torch.float64, device=self.device)
-        owners = len(layout.cited_rows) if plate == "cited_words" else self.num_documents
-        doc = number * max(owners, 1) // size
-        if plate == "pairs":
-            return PairEntries(doc, ones, ones, 2, (doc + 1) % owners, number)
-        sizes = {"words": self.num_words, "cited_words": self.num_words, "links": self.num_targets}
-        values = sizes[plate] if plate in sizes else max(len(self.categories(plate)), 1)
-        return Entries(doc, (7 * number + 1) % max(values, 1), ones, values)
-
-    def emptied(self, plates: Collection[str]) -> "Data":
-        """The same data with no elements in these plates; whatever reads them whole still can."""
-        return self.with_entries({name: self.made_up(name, 1).take(slice(0)) for name in plates})  # type: ignore[arg-type]
-
-    def sketch(self) -> "Data":
-        """The same data with one element in each plate but the documents', and no weights."""
+    def hollow(self, plates: Collection[str], unread: Collection[str] = ()) -> "Data":
+        """The whole corpus, with `Hollow` entries in these plates if they are large ones."""
         changed = copy.copy(self)
-        changed._chosen, changed._sketch = {}, True
+        changed._chosen, changed._hollow = {}, LARGE_PLATES.intersection(plates)
+        changed.unread = frozenset(unread)
         return changed
 
-    def _sketched(self, name: str) -> Entries:
-        if name == "documents":
-            return replace(self.documents, count=torch.ones_like(self.documents.count))
-        return self._chosen.setdefault(name, self.made_up(name, 1))
+    def first(self, plate: str, size: int) -> Entries:
+        """A few of a plate's elements, with none of the others read."""
+        if plate == "pairs":
+            return self.pairs.entries(0, size)
+        matrix, rows = self.matrix(plate)
+        (documents,) = np.diff(matrix.indptr)[rows].nonzero()
+        few = Entries.of(matrix[rows[documents[:size]]], self.device)
+        doc = self.tensor(np.append(documents[:size], 0))[few.doc]
+        return replace(few, doc=doc).take(slice(size))  # type: ignore[arg-type]
 
     def sample_pairs(self, size: int) -> "Data":
         """The same data with every link but only `size` absent pairs, weighted to be unbiased."""
@@ -204,38 +225,6 @@ class Data(Observed):
         changed = self.with_whole({n: tokens(getattr(self, n)) for n in _CORPUS_PLATES[1:]})
         changed._whole, changed._one_token_each = {}, True
         return changed
-
-    def miniature(self, size: int) -> "Data":
-        """A made-up corpus with the same tables, in which everything else grows with `size`."""
-        layout, rows = self.layout, np.arange(size + 1)
-
-        def first_columns(width: int) -> sparse.csr_array:
-            return sparse.csr_array(np.tile(np.arange(width) < size, (len(rows), 1)), dtype=int)
-
-        frame = layout.training_metadata
-        layout = replace(
-            layout,
-            counts=first_columns(self.num_words),
-            links=first_columns(self.num_targets),
-            rows=rows,
-            cited_rows=rows[:1],
-            target_documents=layout.target_documents.clip(max=0),
-            num_context=0,
-            citing=rows >= 0,
-            citable=rows >= 0,
-            originals=rows,
-            metadata=frame.iloc[rows % len(frame)],
-            text_only=False,
-            hidden=frozenset(),
-        )
-        return self.on(layout)
-
-    def on(self, layout: Layout) -> "Data":
-        """Other documents, on which to study the same model."""
-        layout = replace(layout, group=ProcessGroup(), first_topics=None)
-        small = Data(layout, self.num_topics, self.given_alpha, self.seed, self.device)
-        small._categories, small.is_trial = self._categories, True
-        return small.by_token() if self._one_token_each else small
 
     def _all_pairs(self) -> Entries:
         if len(self.pairs) * self.num_topics > MAX_PAIR_CELLS:
@@ -257,23 +246,6 @@ def _mean_assignment(data: Data, z: Tensor) -> Tensor:
     counts = words.count.new_zeros(data.num_documents, data.num_topics)
     counts.index_put_((words.doc, z.long()), words.count, accumulate=True)
     return data.known_assignments() + counts / data.lengths.clamp_min(1)[:, None]
-
-
-class _BeforeBroadcast(Messenger):
-    """Keep each site's distribution as written, so the exact bound can sum over a K x K table
-    without first repeating it for every pair."""
-
-    def _pyro_sample(self, msg: dict) -> None:
-        msg.setdefault("as_written", msg["fn"])
-
-
-class _Unobserved(Messenger):
-    """Where only the text is known, hide whatever else a model observes of a document."""
-
-    def _pyro_sample(self, msg: dict) -> None:
-        computed = isinstance(msg["fn"], dist.Unit) or msg["infer"].get("_deterministic")
-        if msg["is_observed"] and not computed:
-            msg["stop"] = True
 
 
 def tokens(entries: Entries) -> Entries:

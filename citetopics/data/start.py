@@ -1,11 +1,12 @@
 """Where every method starts. One seed gives them all the same values."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor
 
 from citetopics.data.layout import Layout
@@ -16,6 +17,8 @@ Initial = Callable[[], Tensor]
 #: Random topics differ from uniform by this much. Little noise lets the data separate them, which
 #: finds higher bounds than starting far apart.
 NOISE = 0.1
+#: The share of a document that its block has in a start from the links.
+_SURE = 0.9
 STARTS = ("spectral", "random")
 
 
@@ -34,9 +37,52 @@ def started(layout: Layout, start: str, num_topics: int, seed: int) -> Layout:
     return replace(layout, first_topics=topics)
 
 
+def memberships(layout: Layout, num_topics: int, seed: int) -> np.ndarray:
+    """Proportions that put together the documents which cite, and are cited by, the same ones. They
+    are random if the start is. -> (D, K)."""
+    size, generator = len(layout.rows), np.random.default_rng(seed)
+    if layout.start == "random" or size <= num_topics:
+        return generator.dirichlet(np.ones(num_topics), size)
+    from sklearn.cluster import KMeans  # Few fits need these, and they are slow to import.
+    from sklearn.preprocessing import normalize
+    from sklearn.utils.extmath import randomized_svd
+
+    citing, (targets,) = (
+        layout.links[layout.rows].astype(float),
+        (layout.target_documents >= 0).nonzero(),
+    )
+    places = np.ones(len(targets)), (layout.target_documents[targets], targets)
+    cited = sparse.csr_array(places, citing.shape) @ citing.T
+    profiles = sparse.hstack([citing, cited], "csr")
+    # Each degree has the mean added, so that documents with few links do not become directions.
+    rows, columns = (sparse.diags_array((x + x.mean()) ** -0.5) for x in map(profiles.sum, (1, 0)))
+    state = int(generator.integers(2**31))
+    directions = randomized_svd(
+        rows @ profiles @ columns, num_topics, n_iter=20, random_state=state
+    )[0]
+    blocks = KMeans(num_topics, n_init=10, random_state=state).fit_predict(normalize(directions))
+    return _SURE * np.eye(num_topics)[blocks] + (1 - _SURE) / num_topics
+
+
 def _random_topics(num_topics: int, size: int, seed: int) -> np.ndarray:
     table = 1.0 + NOISE * np.random.default_rng([seed, size]).random((num_topics, size))
     return table / table.sum(1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class Filled:
+    """A constant start. As a `view` it takes no memory, even with a row for every word."""
+
+    value: float
+    shape: tuple[int, ...]
+    device: str
+
+    def __call__(self) -> Tensor:
+        return self.view().clone(memory_format=torch.contiguous_format)
+
+    def view(self) -> Tensor:
+        one = torch.as_tensor(self.value, dtype=torch.float64, device=self.device)
+        return one.expand(self.shape)
 
 
 class Start:
@@ -64,7 +110,7 @@ class Start:
 
     def full(self, value: float, *shape: int) -> Initial:
         shape = tuple(max(size, 1) for size in shape)  # An empty plate still has one element.
-        return lambda: torch.full(shape, value, dtype=torch.float64, device=self._data.device)
+        return Filled(value, shape, self._data.device)
 
     def identity(self) -> Initial:
         """(K, K)."""

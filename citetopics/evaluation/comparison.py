@@ -10,7 +10,7 @@ from citetopics.corpus.corpus import Corpus
 from citetopics.errors import CitetopicsError, warn
 from citetopics.evaluation.held_out import evaluate, summarise
 from citetopics.evaluation.ranking import Ranker
-from citetopics.fitting.result import Fit
+from citetopics.fitting.using.result import Fit
 
 _OF_TEXT = ("completion", "completion_without_copy", "log_probability")
 _OF_LINKS = ("link_prediction", "rkl")

@@ -12,9 +12,9 @@ from citetopics.data.new_documents import check_held_out, check_new
 from citetopics.errors import CitetopicsError, share, warn, whole_number
 from citetopics.evaluation.importance import log_probabilities
 from citetopics.evaluation.ranking import MEASURES, Ranker, rank_measures
-from citetopics.fitting.citations import link_block, warn_if_constant
-from citetopics.fitting.completion import completion_terms, unigram_terms
-from citetopics.fitting.result import Fit
+from citetopics.fitting.using.citations import link_block, warn_if_constant
+from citetopics.fitting.using.completion import completion_terms, unigram_terms
+from citetopics.fitting.using.result import Fit
 from citetopics.utils.isolation import isolated
 from citetopics.utils.progress import tracked
 

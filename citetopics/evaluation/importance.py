@@ -5,7 +5,7 @@ from scipy import linalg, sparse, special
 
 from citetopics.errors import CitetopicsError
 from citetopics.evaluation.gamma_mixture import dirichlet_log_weights
-from citetopics.fitting.result import Fit
+from citetopics.fitting.using.result import Fit
 
 _PILOT_DRAWS, _PILOT_ROUNDS = 300, 4
 #: Q is too sure of itself to propose from, so a pilot chooses how much of its evidence to keep.

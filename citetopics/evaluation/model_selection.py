@@ -10,9 +10,9 @@ from citetopics.corpus.corpus import Corpus
 from citetopics.errors import CitetopicsError, warn, whole_number
 from citetopics.evaluation.coherence import coherence, exclusivity
 from citetopics.evaluation.held_out import evaluate, summarise
+from citetopics.fitting.defining.model import Model
 from citetopics.fitting.fit import fit
-from citetopics.fitting.model import Model
-from citetopics.fitting.result import Fit
+from citetopics.fitting.using.result import Fit
 from citetopics.utils.isolation import limited
 from citetopics.utils.progress import tracked
 

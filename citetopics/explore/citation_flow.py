@@ -5,8 +5,8 @@ import pandas as pd
 from scipy import sparse, special
 
 from citetopics.corpus import graph
-from citetopics.fitting.citations import citations, has_eta, require_links
-from citetopics.fitting.result import Fit, require_fit
+from citetopics.fitting.using.citations import citations, has_eta, require_links
+from citetopics.fitting.using.result import Fit, require_fit
 
 _FALSE_DISCOVERY_RATE = 0.05
 #: The one-sided 95% point of a normal.

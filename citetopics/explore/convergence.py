@@ -8,7 +8,7 @@ import numpy as np
 
 from citetopics.errors import CitetopicsError, one_of
 from citetopics.explore.plots import COLOURS, axes_or_new
-from citetopics.fitting.result import Fit
+from citetopics.fitting.using.result import Fit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from citetopics.errors import one_of, positive_number
-from citetopics.fitting.citations import expected_logs
-from citetopics.fitting.result import Fit, require_fit
+from citetopics.fitting.using.citations import expected_logs
+from citetopics.fitting.using.result import Fit, require_fit
 
 _PASSES, _TOLERANCE = 100_000, 1e-9
 

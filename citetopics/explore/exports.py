@@ -11,8 +11,8 @@ import pandas as pd
 from citetopics.errors import CitetopicsError, attempting, one_of, warn, whole_number
 from citetopics.explore.citation_flow import citation_graph
 from citetopics.explore.correlations import lasso_graph
-from citetopics.fitting.result import Fit, require_fit
-from citetopics.fitting.topic_words import Names
+from citetopics.fitting.using.result import Fit, require_fit
+from citetopics.fitting.using.topic_words import Names
 from citetopics.readers.formats.files import optional
 from citetopics.utils.replacing import TABLE, check_replaceable, columns_of, replacing
 

@@ -7,11 +7,11 @@ import numpy as np
 from citetopics.corpus.corpus import Corpus
 from citetopics.datasets import toy
 from citetopics.errors import CitetopicsError
-from citetopics.fitting.result import Fit, require_fit
+from citetopics.fitting.using.result import Fit, require_fit
 from citetopics.utils.isolation import isolated
 
 if TYPE_CHECKING:
-    from citetopics.fitting.model import Model
+    from citetopics.fitting.defining.model import Model
 
 
 def to_pyldavis(fit: Fit) -> dict[str, Any]:

@@ -9,8 +9,8 @@ from scipy import special
 from citetopics.corpus.graph import row_blocks
 from citetopics.errors import CitetopicsError, share, warn
 from citetopics.explore import covariates
-from citetopics.fitting.result import Fit, require_fit
-from citetopics.fitting.topic_words import Names
+from citetopics.fitting.using.result import Fit, require_fit
+from citetopics.fitting.using.topic_words import Names
 from citetopics.inference.theta import standard_normals
 
 _DRAWS, _CELLS = 128, 2**21

@@ -8,7 +8,7 @@ import pandas as pd
 from citetopics.corpus.corpus import Corpus
 from citetopics.corpus.graph import row_blocks
 from citetopics.errors import CitetopicsError, warn, whole_number
-from citetopics.fitting.result import Fit, require_fit
+from citetopics.fitting.using.result import Fit, require_fit
 from citetopics.utils.isolation import isolated
 from citetopics.utils.progress import tracked
 

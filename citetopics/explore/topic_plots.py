@@ -10,8 +10,8 @@ from citetopics.explore import arcs
 from citetopics.explore.citation_flow import between_topics, citation_graph
 from citetopics.explore.correlations import lasso_graph
 from citetopics.explore.plots import COLOURS, axes_or_new
-from citetopics.fitting.result import Fit, require_fit
-from citetopics.fitting.topic_words import Names
+from citetopics.fitting.using.result import Fit, require_fit
+from citetopics.fitting.using.topic_words import Names
 from citetopics.utils.display import truncated
 
 if TYPE_CHECKING:

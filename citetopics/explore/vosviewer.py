@@ -13,8 +13,8 @@ from scipy import sparse
 from citetopics.corpus import graph
 from citetopics.corpus.timeline import dates_as_numbers
 from citetopics.errors import CitetopicsError, one_of, warn, whole_number
-from citetopics.fitting.result import Fit, require_fit
-from citetopics.fitting.topic_words import Names
+from citetopics.fitting.using.result import Fit, require_fit
+from citetopics.fitting.using.topic_words import Names
 from citetopics.readers.references.works import bare_doi, works_of
 from citetopics.utils.display import truncated
 from citetopics.utils.replacing import replacing

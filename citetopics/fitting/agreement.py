@@ -15,11 +15,12 @@ from torch.distributions import transform_to
 from citetopics.data import Data
 from citetopics.data.entries import Values
 from citetopics.data.trial import trial_corpus
+from citetopics.errors import first_line
 from citetopics.fitting.specification import Specification
 from citetopics.inference.cavi.base import HandWritten
-from citetopics.inference.exact.parameters import perturbed
-from citetopics.inference.exact.program import Program, term_of
-from citetopics.inference.exact.sites import first_line
+from citetopics.inference.exact.program import Program
+from citetopics.inference.graph.parameters import perturbed
+from citetopics.inference.graph.roles import terms_of
 from citetopics.utils.isolation import isolated
 
 _MOST_TOPICS = 64
@@ -57,9 +58,9 @@ def _compare(spec: Specification) -> Disagreement | None:
     corpus.counts.eliminate_zeros()
     data = spec.prepare(corpus, 0)[0]
     assert spec.record.updates is not None
-    program = Program(spec.model, spec.guide, spec.priors(data), data)
     updates = spec.record.updates(data, spec.priors(data))
     try:
+        program = Program(spec.model, spec.guide, spec.priors(data), data)
         cause = next(_parameter_faults(program, updates), None)
         if same_parameters := cause is None:
             cause = next(_objective_faults(program, updates, data), None)
@@ -82,8 +83,9 @@ def _objective_faults(program: Program, updates: HandWritten, data: Data) -> Ite
     values = perturbed(program.declared)
     bound, by_hand = program.bound(values), updates.terms(values)
     noise, unequal = 1e-9 * (1 + data.alpha.sum().item()), []
-    for term in sorted(by_hand.keys() | set(map(term_of, bound.sites.values()))):
-        keys = [key for key, site in bound.sites.items() if term_of(site) == term]
+    names = terms_of(program.story)
+    for term in sorted(by_hand.keys() | set(names.values())):
+        keys = [key for key in bound.sites if names[key[1]] == term]
         got = sum(bound.term(key).sum().item() for key in keys)
         want = by_hand[term].sum().item() if term in by_hand else 0.0
         if not abs(got - want) <= 1e-9 * abs(want) + noise:

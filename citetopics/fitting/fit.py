@@ -17,17 +17,17 @@ from citetopics.corpus.corpus import Corpus
 from citetopics.data.entries import Values
 from citetopics.errors import CitetopicsError, one_of, positive_number, warn, whole_number
 from citetopics.fitting.agreement import disagreement
-from citetopics.fitting.checkpoints import Checkpoints
-from citetopics.fitting.collapse import collapsed
-from citetopics.fitting.completion import completion_terms
-from citetopics.fitting.gathering import gathered
-from citetopics.fitting.methods import Method, configured
-from citetopics.fitting.model import Model
-from citetopics.fitting.problem import Problem
-from citetopics.fitting.progress import Callback, watcher
-from citetopics.fitting.result import Fit
-from citetopics.fitting.sizes import check_room
-from citetopics.fitting.stability import stability
+from citetopics.fitting.defining.model import Model
+from citetopics.fitting.running.collapse import collapsed
+from citetopics.fitting.running.gathering import gathered
+from citetopics.fitting.running.methods import Method, configured
+from citetopics.fitting.running.problem import Problem
+from citetopics.fitting.running.progress import Callback, watcher
+from citetopics.fitting.running.sizes import check_room
+from citetopics.fitting.running.stability import stability
+from citetopics.fitting.saving.checkpoints import Checkpoints
+from citetopics.fitting.using.completion import completion_terms
+from citetopics.fitting.using.result import Fit
 from citetopics.inference.loop import Plan, Run, optimise
 from citetopics.utils.distributed import DistributedGroup
 from citetopics.utils.isolation import isolated, limited
@@ -127,7 +127,7 @@ def fit(
         "optimizer": optimizer,
         "batch_size": batch_size,
     }
-    compiles = model.record.kernels is not None and device == "cpu"
+    compiles = model.record.compiles and device == "cpu"
     chosen = configured(
         _default_method(model) if method is None else method, settings, model.paper, compiles
     )
@@ -147,7 +147,7 @@ def fit(
         group = DistributedGroup()
     with limited(threads), isolated(seed), pyro.get_param_store().scope():
         if device == "cpu":
-            check_room(model, corpus, chosen, start, starts)
+            check_room(model.specification(), corpus, chosen, start, starts)
         model = _best_candidate(model, corpus, chosen, seed, start, shown)
         saving = checkpoint, seconds
         job = _Job(model, corpus, chosen, start, device, group, *saving, shown, callback)
@@ -221,16 +221,18 @@ class _Job:
         problem, given = Problem(spec, data), {}
         problem.check()
         if self.device == "cpu":
-            check_room(self.model, self.corpus, method, self.start, problem=problem)
+            check_room(spec, self.corpus, method, self.start, problem=problem)
         if not named:
-            given = _given(self.start, training.corpus, problem.parameters, self.device)
+            given = _given(self.start, training.corpus, problem.program.declared, self.device)
         settings = self._settings(seed) | {"start": first if named else "given"}
         saved = None
         if self.checkpoint is not None:
-            unrecorded = "random" if named else "given"
-            left_open = {} if isinstance(self.start, str) else {"start": unrecorded}
             saving = self.checkpoint, self.checkpoint_seconds, group, training
-            saved = Checkpoints(*saving, spec.settings | settings, left_open)
+            made_by = problem.provenance(training), given
+            saved = Checkpoints(*saving, spec.settings | settings, *made_by, self.start is None)
+            for name in ("backend", "estimator"):  # What was left to the method stays as it was.
+                if getattr(method, name, "") is None:
+                    setattr(method, name, saved.setting(name))
             problem.finish = saved.warm_up
         stepper = method.stepper(problem, given)
         settings |= self._settings(seed)  # The method has now chosen what was left to it.
@@ -247,6 +249,8 @@ class _Job:
                 departures.append(f"stopped by the callback after {run.iteration} iterations")
             result = gathered(self.model, problem, values, training, run, settings, departures)
             result.notes += stepper.notes()
+            if method.compiled and (method.name == "derived" or not problem.hand_written):
+                result.notes += problem.program.graph.notes()
             if group.size > 1 and data.numbering():  # This rank's metadata has only some of them.
                 result.settings["categories"] = data.numbering()
             return result

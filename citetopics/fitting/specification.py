@@ -1,32 +1,27 @@
 """All that the library knows of a model: its record, and the settings that it was given."""
 
 import sys
-from collections.abc import Callable, Hashable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from pyro import poutine
 
 from citetopics.corpus.corpus import Corpus
 from citetopics.data import Data
 from citetopics.data.entries import Values
+from citetopics.data.layout import Layout
 from citetopics.data.observed import Alpha
-from citetopics.data.samples import sample
 from citetopics.data.shards import shared_roles
 from citetopics.data.start import STARTS, started
 from citetopics.data.training import Training
 from citetopics.errors import CitetopicsError, one_of, whole_number
 from citetopics.inference.cavi.base import HandWritten
-from citetopics.inference.compiled.engine import Kernels
-from citetopics.inference.exact.parameters import Declarations, feasible
 from citetopics.inference.exact.program import Program
-from citetopics.inference.exact.tracing import trace
+from citetopics.inference.graph.reading import read
 from citetopics.inference.loop import Finish
 from citetopics.inference.priors import Prior, Priors
-from citetopics.utils.isolation import isolated
 from citetopics.utils.processes import ProcessGroup
 
 PyroFunction = Callable[[Data], object]
@@ -40,7 +35,7 @@ class Record:
         guide: None if it is derived from the model.
         priors: on the point estimates; by default, the pseudo-count on all probabilities.
         updates: coordinate ascent by hand. It is used only while it agrees with the Pyro program.
-        kernels: the compiled twins of those updates.
+        compiles: whether the kernels can run all of it, as those updates would.
         cited_text: as for `Model`.
     """
 
@@ -49,8 +44,8 @@ class Record:
     guide: PyroFunction | None
     priors: Mapping[str, Prior] | None = None
     updates: type[HandWritten] | None = None
-    kernels: Kernels | None = None
     cited_text: bool = False
+    compiles: bool = True
 
     def __getstate__(self) -> dict[str, Any]:
         for function in (self.model, self.guide):
@@ -130,17 +125,13 @@ class Specification:
         strengths = self.pseudo_count, self.shrinkage(data), self.estimate_alpha
         return Priors(self.record.priors, *strengths)
 
-    def program(self, data: Data) -> Program:
-        self.check_size(data)
-        data = data.by_token() if self.by_token else data
-        return Program(self.model, self.guide, self.priors(data), data)
+    def data_on(self, layout: Layout, seed: int, device: str = "cpu") -> Data:
+        data = Data(layout, self.num_topics, self.alpha, seed, device)
+        return data.by_token() if self.by_token else data
 
-    def survey(self, data: Data) -> None:
-        """Run a user's model once, so that `categories` knows which columns are covariates."""
-        if self.record.updates is None:
-            # Whatever is wrong with the model is reported when it runs in earnest.
-            with isolated(), suppress(Exception), poutine.block(), Declarations():
-                trace(self.model, (sample(data, ()).sketch(),), feasible)
+    def program(self, data: Data, shared: Collection[str] = ()) -> Program:
+        self.check_size(data)
+        return Program(self.model, self.guide, self.priors(data), data, shared)
 
     def prepare(
         self,
@@ -183,15 +174,14 @@ class Specification:
         layout = training.layout(corpus, self.record.cited_text, self._all_pairs(corpus))
         layout = replace(layout, group=group, absent_pairs=self.absent_pairs)
         layout = started(layout, start, self.num_topics, seed)
-        data = Data(layout, self.num_topics, self.alpha, seed, device)
-        self.survey(data)
-        return data, training
+        return self.data_on(layout, seed, device), training
 
     def _plates(self, shard: Corpus) -> set[str]:
         """Those that the model uses, found without a word with the other processes."""
         few = shard.take(np.arange(1)).without_links()
         data = self._laid_out(few, np.arange(1), np.arange(1), ProcessGroup())[0]
-        return self.program(data).plates
+        data.warns = False
+        return read(self.model, None, data).plates
 
     def no_links(self) -> CitetopicsError:
         return CitetopicsError(

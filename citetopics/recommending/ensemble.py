@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from citetopics.corpus.corpus import Corpus
-from citetopics.fitting.built_in import LinkPLSALDA
+from citetopics.fitting.defining.built_in import LinkPLSALDA
 from citetopics.fitting.fit import fit
-from citetopics.fitting.result import Fit
+from citetopics.fitting.using.result import Fit
 
 #: Coarse topics find the field and fine ones the speciality. The first model explains suggestions.
 SIZES = (25, 12, 50, 100) * 2

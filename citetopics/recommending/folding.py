@@ -5,7 +5,7 @@ from scipy import sparse, special
 
 from citetopics.corpus import graph
 from citetopics.corpus.corpus import Corpus
-from citetopics.fitting.result import Fit
+from citetopics.fitting.using.result import Fit
 from citetopics.utils.isolation import isolated
 
 #: Up to so many distinct words, over all the texts, need no kernel.

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from citetopics.fitting.result import Fit
+from citetopics.fitting.using.result import Fit
 from citetopics.recommending.index import Index
 from citetopics.recommending.signals import Block
 

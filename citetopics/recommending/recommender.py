@@ -13,7 +13,7 @@ from citetopics.corpus.corpus import Corpus
 from citetopics.data.new_documents import New, as_corpus, check_new
 from citetopics.errors import CitetopicsError, warn, whole_number
 from citetopics.evaluation.ranking import Ranker
-from citetopics.fitting.result import Fit
+from citetopics.fitting.using.result import Fit
 from citetopics.recommending import reasons, storage
 from citetopics.recommending.dates import as_date, known_dates
 from citetopics.recommending.index import Index

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from citetopics.corpus.corpus import Corpus
 from citetopics.corpus.graph import row_blocks
-from citetopics.fitting.result import Fit
+from citetopics.fitting.using.result import Fit
 from citetopics.recommending.dates import is_later
 from citetopics.recommending.folding import proportions
 from citetopics.recommending.index import Index

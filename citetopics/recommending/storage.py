@@ -6,8 +6,9 @@ from typing import Any
 import pandas as pd
 
 from citetopics.corpus import outline
-from citetopics.fitting import saved_model, storage
-from citetopics.fitting.result import Fit
+from citetopics.fitting.defining import saved_model
+from citetopics.fitting.saving import storage
+from citetopics.fitting.using.result import Fit
 from citetopics.recommending.index import Index
 from citetopics.recommending.signals import SIGNALS
 from citetopics.utils import container

@@ -1,1 +1,1 @@
-"""Coordinate ascent and stepwise EM on the kernels: their memory, threads and schedules."""
+"""The one engine: kernels for the factors of a graph, threads, and the two schedules."""

@@ -1,4 +1,4 @@
-"""A probability table in the kernels' layout, with the matrix of observations that it explains."""
+"""A probability table in the kernels' layout, with its expected counts."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,8 +8,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from citetopics.inference.compiled.kernels import VECTOR_BYTES, multinomial, tables
-from citetopics.inference.compiled.kernels.dirichlet import Factor
+from citetopics.inference.compiled.kernels import VECTOR_BYTES, tables
 from citetopics.inference.compiled.workers import Workers
 
 _CHUNK, _LARGEST_COPY = 2**22, 2**27
@@ -28,10 +27,10 @@ def padded(values: np.ndarray, width: int) -> np.ndarray:
     return result
 
 
-def as_arrays(matrix: sparse.csr_array, index_type: type) -> tuple[np.ndarray, ...]:
+def as_arrays(matrix: sparse.csr_array, index_type: np.dtype) -> tuple[np.ndarray, ...]:
     """One type for every corpus, mapped from disk or not, so that a kernel compiles once."""
     parts = matrix.indptr, matrix.indices, matrix.data
-    kinds = np.int64, index_type, np.int32
+    kinds = np.dtype(np.int64), index_type, np.dtype(np.int32)
     arrays = tuple(np.ascontiguousarray(*both).view() for both in zip(parts, kinds, strict=True))
     for array in arrays:
         array.flags.writeable = False
@@ -54,11 +53,7 @@ class Scratch:
 class Table:
     """`values[v, k]` is the table's entry (k, v), and `counts` its expected counts so far."""
 
-    STATE = ("values",)
-
-    def __init__(
-        self, table: Tensor, matrix: sparse.csr_array | None, dtype: np.dtype, workers: Workers
-    ) -> None:
+    def __init__(self, table: Tensor, dtype: np.dtype, workers: Workers) -> None:
         self.num_topics, self.size = table.shape
         self.width = self.num_topics + -self.num_topics % (VECTOR_BYTES // dtype.itemsize)
         self.dtype, self.workers = dtype, workers
@@ -74,37 +69,14 @@ class Table:
         self.threaded = self.counts.nbytes <= _LARGEST_COPY
         copies = (workers.threads - 1) * self.threaded
         self._spares = [aligned_zeros(self.size, self.width, dtype) for _ in range(copies)]
-        self.scratch = Scratch(dtype)
-        if matrix is not None:
-            self.matrix = as_arrays(matrix, np.int32 if matrix.nnz < 2**31 else np.int64)
 
-    def starts(self, rows: np.ndarray) -> np.ndarray:
-        """Where each of these rows would start, and the last end, if they were laid end to end."""
-        starts = np.zeros(len(rows) + 1, dtype=np.int64)
-        np.cumsum(self.matrix[0][rows + 1] - self.matrix[0][rows], out=starts[1:])
-        return starts
-
-    def factor(self, rows: np.ndarray) -> Factor:
-        """What a kernel needs to visit these rows of the matrix, with room for their ratios."""
-        starts = self.starts(rows)
-        return self.matrix, self.values, starts, self.scratch("ratios", 1, starts[-1])[0]  # type: ignore[return-value]
+    @property
+    def divisors(self) -> np.ndarray:
+        """What counts are divided by as they are collected, if anything. Flat."""
+        return self.values.reshape(-1)[: None if self.steady else 0]
 
     def counts_of(self, thread: int) -> np.ndarray:
         return self._spares[thread - 1] if thread else self.counts
-
-    def collect(
-        self,
-        rows: np.ndarray,
-        factor: Factor,
-        weights: np.ndarray,
-        thread: int,
-        low: int,
-        high: int,
-    ) -> None:
-        """Add the expected counts of `rows[low:high]`, which this thread has just visited."""
-        counts = self.counts_of(thread)
-        table = self.values[:0] if self.steady else self.values
-        multinomial.scatter(self.matrix, rows, *factor[2:], weights, table, counts, low, high)
 
     def discard(self) -> None:
         for counts in (self.counts, *self._spares):
@@ -173,27 +145,3 @@ class Table:
     def _by_rows(self, job: Callable[[slice], Any]) -> list:
         cuts = self.workers.even(self.size)
         return self.workers.each(lambda _, low, high: job(slice(low, high)), cuts, self.values.size)
-
-
-def visit_and_collect(
-    kernel: Callable[[int, int], float],
-    rows: np.ndarray,
-    load: np.ndarray,
-    weights: np.ndarray,
-    workers: Workers,
-    collected: list[tuple[Table, Factor]],
-) -> float:
-    """Share the rows among the threads by their running `load`, and sum what the kernel returns."""
-
-    def job(thread: int, low: int, high: int) -> float:
-        bound = kernel(low, high)
-        for table, factor in collected:
-            if table.threaded:
-                table.collect(rows, factor, weights, thread, low, high)
-        return bound
-
-    bounds = workers.each(job, workers.balanced(load), int(load[-1]) * weights.shape[1])
-    for table, factor in collected:
-        if not table.threaded:
-            table.collect(rows, factor, weights, 0, 0, len(rows))
-    return sum(bounds)

@@ -10,13 +10,12 @@ from torch import Tensor
 from torch import distributions as base
 
 from citetopics.distributions import TableCategorical
-from citetopics.inference.exact import expectations, families
-from citetopics.inference.exact.draws import NotExact
-from citetopics.inference.exact.families import PLATE_DIMS, Enumerated
-from citetopics.inference.exact.tracing import Latent, Site, Trace, replay, trace, values_of
-
-#: "model" or "guide", and a site's name.
-Term = tuple[str, str]
+from citetopics.inference.exact import expectations
+from citetopics.inference.graph import families
+from citetopics.inference.graph.discrete import PLATE_DIMS, Enumerated
+from citetopics.inference.graph.draws import NotExact
+from citetopics.inference.graph.statements import Term
+from citetopics.inference.graph.tracing import Latent, Site, Trace, replay, trace, unwrap, values_of
 
 
 class Choices:
@@ -63,7 +62,7 @@ class Choices:
         return self._enumerated[-1][1]
 
     def stand_in(self, site: Site) -> Latent:
-        return families.stand_in(site.name, expectations.unwrap(site.fn)[0])
+        return families.stand_in(site.name, unwrap(site.fn)[0])
 
 
 @dataclass(frozen=True)

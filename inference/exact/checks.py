@@ -7,13 +7,18 @@ import pyro
 import torch
 from torch import Tensor
 
+from citetopics.data import Data
+from citetopics.errors import CitetopicsError, first_line
 from citetopics.inference.exact import expectations
-from citetopics.inference.exact.bound import Bound, Term
-from citetopics.inference.exact.draws import Draw, NotExact
-from citetopics.inference.exact.families import PLATE_DIMS, Enumerated
-from citetopics.inference.exact.parameters import declarations, perturbed
-from citetopics.inference.exact.sites import check_arguments, check_sites, first_line
-from citetopics.inference.exact.tracing import Parameters, Site, replay
+from citetopics.inference.exact.bound import Bound
+from citetopics.inference.exact.sites import check_arguments, check_sites
+from citetopics.inference.graph.discrete import PLATE_DIMS, Enumerated
+from citetopics.inference.graph.draws import Draw, NotExact
+from citetopics.inference.graph.expressions import ESCAPED, MIXED
+from citetopics.inference.graph.parameters import declarations, perturbed
+from citetopics.inference.graph.statements import Story, Term
+from citetopics.inference.graph.structure import COMPUTED, Graph
+from citetopics.inference.graph.tracing import Parameters, Site, replay, unwrap
 from citetopics.utils.isolation import isolated
 
 #: Enumeration first, so that its faults are never blamed on a continuous site.
@@ -23,7 +28,47 @@ _STAGES = {"exact": ("stock", "exact"), "stock": ("stock",), "sampled": ()}
 _POINTS = {"stock": (None, 0, -1, None), "exact": (None,)}
 
 
-def verify(model: Callable, guide: Callable, arguments: tuple, estimator: str) -> None:
+def is_proved(graph: Graph) -> bool:
+    """Whether the graph has left nothing to test: every site is a factor that it knows, on a
+    variable that starts within its range."""
+    kinds = {table.kind for table in graph.tables.values()}
+    if graph.remainder or COMPUTED in kinds or any(lookup.pieced for lookup in graph.lookups):
+        return False
+    priors = (graph.story.model[name] for name in graph.tables if name in graph.story.guide)
+    fixed = [(name, x.constant) for site in priors for name, x in site.arguments.items()]
+    valid = (
+        x is None or (x if name != "loc" else x.exp()).log().isfinite().all() for name, x in fixed
+    )
+    return all(valid) and all(p.allows(distinct(p.start)) for p in graph.story.parameters.values())
+
+
+def distinct(start: Tensor) -> Tensor:
+    """Without rows that are only views of the first."""
+    return start[:1] if start.dim() > 1 and not start.stride(0) else start
+
+
+def needs_points(graph: Graph) -> bool:
+    """Whether some site that the graph does not know may read a draw otherwise than it seems to."""
+    story = graph.story
+    unknown = any(site.is_discrete and site.plate not in graph.compiled for site in story.latents)
+    return unknown or story.textbook or any(s.reads(ESCAPED) for s in story.statements.values())
+
+
+def check_tokens(story: Story, data: Data, sampled: bool) -> None:
+    """An element with a count stands for that many tokens only if no other reads its draw."""
+    read = {name for site in story.statements.values() for name in site.reads(MIXED)}
+    read |= {story.averaged} if sampled else set()  # The exact bound gives each token a draw.
+    for site in (site for site in story.latents if site.name in read):
+        if site.plate and site.plate != "pairs" and (data.entries(site.plate).count > 1).any():
+            raise CitetopicsError(
+                f"site {site.name!r} is read outside its own element, where repeats of a value "
+                "would share one draw: pass by_token=True to Model"
+            )
+
+
+def verify(
+    model: Callable, guide: Callable, arguments: tuple, estimator: str, at_points: bool = True
+) -> None:
     """Raise `NotExact` if the estimator would be wrong, or a plain error if the model is."""
     with isolated(), torch.no_grad(), pyro.validation_enabled(False):
         declared = declarations(model, guide, arguments)
@@ -39,12 +84,17 @@ def verify(model: Callable, guide: Callable, arguments: tuple, estimator: str) -
         if (averaged := sampled.model.averaged) and estimator == "stock":
             raise NotExact(averaged, "Pyro cannot enumerate a site whose mean is taken", "sampled")
         with Parameters(values):
-            for stage in _STAGES[estimator]:
-                _check_stage(model, guide, arguments, stage, sampled)
+            for stage in _STAGES[estimator][0 if at_points else -1 :]:
+                _check_stage(model, guide, arguments, stage, sampled, at_points)
 
 
 def _check_stage(
-    model: Callable, guide: Callable, arguments: tuple, estimator: str, sampled: Bound
+    model: Callable,
+    guide: Callable,
+    arguments: tuple,
+    estimator: str,
+    sampled: Bound,
+    at_points: bool,
 ) -> None:
     fallback = "stock" if estimator == "exact" and not sampled.model.averaged else "sampled"
     with _unfit(next(reversed(sampled.latents), ""), fallback):
@@ -52,7 +102,7 @@ def _check_stage(
     for key in symbolic.sites:
         with _unfit(key[1], fallback):
             _check_summable(key, symbolic)
-    for place in _POINTS[estimator]:
+    for place in _POINTS[estimator] * at_points:
         points = {
             name: _point(like, sampled.sites["guide", name], place)
             for name, like in symbolic.latents.items()
@@ -104,7 +154,7 @@ def _check_summable(key: Term, bound: Bound) -> None:
         table = expectations.bernoulli_logs(site.as_written, site.weight * 0 + 1, site.weight)[0]
     else:
         table = expectations.log_table(site)
-    arguments = vars(expectations.unwrap(site.as_written)[0]).values()
+    arguments = vars(unwrap(site.as_written)[0]).values()
     draws = [argument for argument in arguments if isinstance(argument, Draw)]
     if site.plate == "words" and any(bound.model.averaged in d.known.sources for d in draws):
         raise NotExact(site.name, "it reads a mean that its own word is part of", "sampled")
@@ -126,7 +176,7 @@ def _check_summable(key: Term, bound: Bound) -> None:
 
 def _point(like: object, site: Site, place: int | None) -> Tensor:
     """Well inside the support, where a draw from a sparse guide would not be."""
-    drawn, fn = site.value, expectations.unwrap(site.fn)[0]
+    drawn, fn = site.value, unwrap(site.fn)[0]
     if isinstance(like, Enumerated):
         support = like.value.reshape(-1)
         if place is not None:

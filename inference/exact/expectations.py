@@ -10,25 +10,11 @@ from torch import Tensor
 from torch import distributions as base
 
 from citetopics.distributions import TableCategorical
-from citetopics.inference.cavi.factors.dirichlet import log_beta
 from citetopics.inference.cavi.factors.multinomial import safe_log
-from citetopics.inference.exact.draws import Draw, NotExact
-from citetopics.inference.exact.families import PLATE_DIMS, Enumerated
-from citetopics.inference.exact.rules import constant, if_independent
-from citetopics.inference.exact.tracing import Site
-
-
-def unwrap(fn: Any) -> tuple[Any, int]:
-    """The distribution under any `to_event`, and how many dimensions that took."""
-    dims = 0
-    while isinstance(fn, base.Independent):
-        fn, dims = fn.base_dist, dims + fn.reinterpreted_batch_ndims
-    return fn, dims
-
-
-def expected(x: Tensor | Draw, name: str) -> Tensor:
-    """One of the expectations that `rules.Known` lists."""
-    return x.expectation(name) if isinstance(x, Draw) else constant(x)(name)
+from citetopics.inference.graph.discrete import PLATE_DIMS, Enumerated
+from citetopics.inference.graph.draws import Draw, NotExact
+from citetopics.inference.graph.families import NORMAL, family_of
+from citetopics.inference.graph.tracing import Site, unwrap
 
 
 def expected_log_density(site: Site, enumerated: Iterable[Enumerated]) -> Tensor:
@@ -58,10 +44,10 @@ def log_table(site: Site) -> Tensor:
     fn, event_dims = unwrap(site.as_written)
     if site.observed and not isinstance(value, Tensor):  # Its components may repeat.
         value.refuse("obs=")
-    if isinstance(fn, base.Normal) and Draw in (type(value), type(fn.loc)):
-        logs = _normal(fn, value)
-    elif isinstance(value, Draw):
-        logs = _conjugate(site.name, fn, value)
+    if isinstance(value, Draw):
+        logs = _of_a_draw(site.name, fn, value)
+    elif isinstance(fn, base.Normal) and isinstance(fn.loc, Draw):
+        logs = NORMAL.log_density(fn, value)
     elif isinstance(fn, TableCategorical):
         logs = fn.look_up(value)
     elif isinstance(fn, base.Categorical):  # Its own log_prob clamps, and builds far too much.
@@ -129,14 +115,10 @@ def bernoulli_logs(fn: base.Bernoulli, value: Tensor, weight: Tensor) -> tuple[T
     return on, fn.probs.expectation("complement")
 
 
-def _conjugate(site: str, fn: Any, x: Draw) -> Tensor:
-    """The prior of a draw of the guide's."""
-    if isinstance(fn, base.Dirichlet):
-        return ((fn.concentration - 1) * x.expected_log).sum(-1) - log_beta(fn.concentration)
-    if isinstance(fn, base.Beta):
-        a, b = fn.concentration1, fn.concentration0
-        logs = (a - 1) * x.expected_log + (b - 1) * x.expectation("complement")
-        return logs - log_beta(torch.stack([a, b], -1))
+def _of_a_draw(site: str, fn: Any, x: Draw) -> Tensor:
+    """The prior, or the guide's own density, at one of the guide's draws."""
+    if family := family_of(type(fn)):
+        return family.log_density(fn, x)
     if isinstance(fn, base.MultivariateNormal) and x.known.log_softmax:
         # log N(mean), less half the trace of the precision times the variance.
         root = fn.scale_tril[
@@ -146,12 +128,3 @@ def _conjugate(site: str, fn: Any, x: Draw) -> Tensor:
         spread = (precision * x.expectation("variance")).sum(-1)
         return fn.log_prob(x.expectation("mean")) - spread / 2
     raise NotExact(site, f"its {type(fn).__name__} is not of the guide's family")
-
-
-def _normal(fn: base.Normal, x: Tensor | Draw) -> Tensor:
-    squares = (expected(x, "mean") - expected(fn.loc, "mean")) ** 2
-    draws = [part for part in (x, fn.loc) if isinstance(part, Draw)]
-    squares = sum((draw.expectation("variance") for draw in draws), squares)
-    if len(draws) == 2:
-        squares = if_independent(draws[0].known, draws[1].known, squares)
-    return -(squares / fn.scale**2 + math.log(2 * math.pi)) / 2 - fn.scale.log()

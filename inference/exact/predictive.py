@@ -1,26 +1,39 @@
-"""The probability of unseen elements of a plate, read off a Pyro model itself."""
+"""The probability of unseen elements of a plate, with each continuous site at its mean."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
+import opt_einsum
 import pyro
 import torch
 from torch import Tensor
 
-from citetopics.data.entries import Entries, Values
+from citetopics.corpus.graph import row_blocks
+from citetopics.data.entries import Entries, PairEntries, Values
+from citetopics.errors import CitetopicsError
 from citetopics.inference.exact import expectations
 from citetopics.inference.exact.bound import Choices
-from citetopics.inference.exact.draws import Draw, NotExact
-from citetopics.inference.exact.families import Enumerated, softmax_mean, with_log_softmax
 from citetopics.inference.exact.program import Program
-from citetopics.inference.exact.tracing import (
+from citetopics.inference.graph import roles
+from citetopics.inference.graph.cells import steps
+from citetopics.inference.graph.discrete import PLATE_DIMS, Enumerated
+from citetopics.inference.graph.draws import Draw, NotExact
+from citetopics.inference.graph.expressions import DRAW, POOLED, Expression, evaluate
+from citetopics.inference.graph.factors import Opaque, lookup_of
+from citetopics.inference.graph.families import expected, softmax_mean, with_log_softmax
+from citetopics.inference.graph.structure import Lookup
+from citetopics.inference.graph.tracing import (
     Latent,
     Parameters,
     Site,
     Trace,
+    averaged,
     replay,
+    summed,
     trace,
     values_of,
 )
@@ -47,56 +60,169 @@ def posterior_mean(
     """Of something that the model computes: exactly if the rules allow it, or else over draws."""
 
     def run(estimator: str) -> Tensor | Draw:
-        latents = values_of(trace(program.guide, (program.data,), Choices(estimator)))
-        return quantity(replay(program.model, (program.data,), latents))
+        latents = values_of(trace(program.guide, (program.few_pairs,), Choices(estimator)))
+        average = averaged if estimator == "exact" else summed
+        return quantity(replay(program.model, (program.few_pairs,), latents, average))
 
     with torch.no_grad(), isolated(), Parameters(values):
         if not program.refusal:
             with suppress(NotExact):
-                mean = expectations.expected(run("exact"), "mean")
+                mean = expected(run("exact"), "mean")
                 # Further dimensions are those of enumerated sites.
-                if not mean.isnan().any() and mean.dim() <= expectations.PLATE_DIMS:
+                if not mean.isnan().any() and mean.dim() <= PLATE_DIMS:
                     return mean
         total: Any = sum(run("sampled") for _ in range(_DRAWS["sampled"]))
         return total / _DRAWS["sampled"]
 
 
-def log_predictive(program: Program, values: Values, plate: str, entries: Entries) -> Tensor:
-    """log p(element | what the guide has seen), for each of `entries` in the place of the plate's
-    own. The plate's latent sites are summed out under the model. -> (N,)."""
-    draws, number = [], _DRAWS[program.estimator if program.sums_out(plate) else "sampled"]
-    with torch.no_grad(), isolated(), Parameters(values), pyro.validation_enabled(False):
-        for _ in range(number):
-            choices = Means(program.estimator)
-            latents = values_of(trace(program.guide, (program.data,), choices))
-            blocks = torch.arange(len(entries)).split(max(1, _CELLS // program.data.num_topics))
-            parts = [
-                _block(program, latents, choices.next_dim, plate, entries.take(b)) for b in blocks
-            ]
-            draws.append(torch.cat(parts))
-    return torch.stack(draws).logsumexp(0) - math.log(len(draws))
+class Predictor:
+    """An element's own latent sites are summed out under the model, and its further sites are
+    left out. Where the model's other sites and factors would not give the plate's values a total
+    probability of one, they are normalised.
+
+    Args:
+        means: tables whose posterior means are known already.
+    """
+
+    def __init__(
+        self, program: Program, values: Values, means: Mapping[Expression, Tensor] = {}
+    ) -> None:
+        self.program, self.values, self.data = program, values, program.data
+        self._tables, self._further = dict(means), roles.further_sites(program.story)
+        self._columns: dict[Lookup, tuple[Tensor, Tensor]] = {}
+        self._found: dict[str, list[Lookup] | None] = {}
+
+    def log_probabilities(self, plate: str, entries: Entries) -> Tensor:
+        """Of each of these as one more element of its document. -> (N,)."""
+        if roles.is_normalised(self.program.story, plate):
+            return self._each(plate, replace(entries, count=torch.ones_like(entries.count))).log()
+        documents, rows = entries.doc.unique(return_inverse=True)
+        logs = torch.empty_like(entries.count)
+        for block in row_blocks(len(documents), entries.num_values, _CELLS):
+            own = (rows >= block[0]) & (rows <= block[-1])
+            found = self.matrix(plate, documents[block], torch.arange(entries.num_values))
+            logs[own] = found[rows[own] - block[0], entries.value[own]].log()
+        return logs
+
+    def matrix(self, plate: str, documents: Tensor, columns: Tensor) -> Tensor:
+        """The columns are all of the plate's values, or for pairs the documents to be cited."""
+        lookups, column = self._lookups(plate), "cited" if plate == "pairs" else "value"
+        sides = [x.columns & {"doc", column} for x in lookups or ()]
+        if lookups is None or any(len(side) > 1 for side in sides):
+            every = self._entries(plate, *torch.cartesian_prod(documents, columns).T)
+            found = self._each(plate, every).reshape(len(documents), len(columns))
+        else:
+            parts: list = [torch.ones(len(documents)), ["doc"], torch.ones(len(columns)), [column]]
+            for lookup, side in zip(lookups, sides, strict=True):
+                numbers = columns if column in side else documents if side else documents[:1]
+                if lookup not in self._columns or not self._columns[lookup][0].equal(numbers):
+                    entries = self._entries(plate, numbers, numbers)
+                    self._columns[lookup] = numbers, self._cells(lookup, entries)
+                cells = self._columns[lookup][1]
+                parts += [cells if side else cells[..., 0], [*_sites(lookup), *side]]
+            found = _contracted(parts, ["doc", column])
+        is_whole = plate == "pairs" or roles.is_normalised(self.program.story, plate)
+        return found if is_whole else found / found.sum(1, keepdim=True)
+
+    def _entries(self, plate: str, doc: Tensor, column: Tensor) -> Entries:
+        ones = torch.ones(len(doc), dtype=torch.float64)
+        if plate == "pairs":
+            return PairEntries(doc, ones, ones, 2, column, torch.zeros_like(doc))
+        return Entries(doc, column, ones, self.data.entries(plate).num_values)
+
+    def _each(self, plate: str, entries: Entries) -> Tensor:
+        size = max(1, _CELLS // self.data.num_topics)
+        blocks = [entries.take(rows) for rows in torch.arange(entries.size).split(size)]
+        if (lookups := self._lookups(plate)) is None:
+            return self._by_running(plate, blocks).exp()
+        found = []
+        for block in blocks:
+            parts: list = [block.count, ["doc"]]
+            for lookup in lookups:
+                cells = self._cells(lookup, block)
+                parts += [cells.expand(*cells.shape[:-1], block.size), [*_sites(lookup), "doc"]]
+            found.append(_contracted(parts, ["doc"]))
+        return torch.cat(found)
+
+    def _lookups(self, plate: str) -> list[Lookup] | None:
+        """The plate's sites, if the graph alone can predict them."""
+        if plate not in self._found:
+            sites = (s for s in self.program.story.model.values() if s.plate == plate)
+            self._found[plate] = None
+            with suppress(Opaque):
+                graph, shown = self.program.graph, (s for s in sites if s.name not in self._further)
+                if not self.program.refusal:
+                    self._found[plate] = [lookup_of(site, graph) for site in shown]
+        return self._found[plate]
+
+    @cached_property
+    def _means(self) -> dict[str, Latent]:
+        with torch.no_grad(), Parameters(self.values):
+            return values_of(trace(self.program.guide, (self.program.few_pairs,), Means("exact")))
+
+    def _cells(self, lookup: Lookup, entries: Entries) -> Tensor:
+        """Its probability for each value of each site that it reads. -> (*values, N or 1)."""
+        key, model = lookup.table.plain, self.program.story.model
+        if key not in self._tables or lookup.argument != "table":
+            draws = self._means if key.reads(DRAW) else {}
+            is_plain = lookup.argument == "table" and not draws
+            table = (
+                evaluate(key, self.values) if is_plain else lookup.logs(self.values, draws).exp()
+            )
+            self._tables[key] = table
+        sizes = {site: model[site].size for site in sorted(lookup.draws)}
+        places = sum(steps(lookup, axis, sizes, entries) for axis in range(len(lookup.shape)))
+        return self._tables[key].take(places).reshape(*sizes.values(), -1)  # type: ignore[arg-type]
+
+    def _by_running(self, plate: str, blocks: list[Entries]) -> Tensor:
+        program, draws = self.program, []
+        for site in (s for s in program.story.model.values() if s.plate == plate):
+            pools = any(plate in part.reads(POOLED) for part in site.inputs)
+            if pools and site.name not in self._further:
+                raise CitetopicsError(
+                    f"site {site.name!r} reads the whole of the plate {plate!r}, so the model does "
+                    f"not say what one more element would be: take totals from data.{plate}"
+                )
+        number = _DRAWS[program.estimator if program.sums_out(plate) else "sampled"]
+        with torch.no_grad(), isolated(), Parameters(self.values), pyro.validation_enabled(False):
+            for _ in range(number):
+                choices = Means(program.estimator)
+                latents = values_of(trace(program.guide, (program.few_pairs,), choices))
+                draws.append(
+                    torch.cat([self._block(latents, choices.next_dim, plate, b) for b in blocks])
+                )
+        return torch.stack(draws).logsumexp(0) - math.log(len(draws))
+
+    def _block(
+        self, latents: dict[str, Latent], next_dim: int, plate: str, entries: Entries
+    ) -> Tensor:
+        own = Choices("sampled" if self.program.estimator == "sampled" else "stock")
+        own.next_dim = next_dim
+
+        def choose(site: Site) -> Latent:
+            if site.plate != plate:
+                return latents[site.name]
+            enumerable = own.estimator != "sampled" and site.fn.has_enumerate_support
+            return own.enumerate(site) if enumerable else site.fn.sample()
+
+        data = self.program.few_pairs.with_entries({plate: entries})
+        joint = torch.zeros(entries.size)
+        for site in trace(self.program.model, (data,), choose).values():
+            # A latent site that was sampled is already in proportion to its probability.
+            is_seen = site.observed and site.name not in self._further
+            if site.plate == plate and (is_seen or not isinstance(site.value, Tensor)):
+                # A mask is part of the story; a scale only says how much it counts in fitting.
+                joint = joint + expectations.log_table(site).where(site.weight != 0, 0.0)
+        for dim in range(next_dim, own.next_dim, -1):
+            joint = joint.logsumexp(dim, keepdim=True)
+        outside = [value for value in latents.values() if isinstance(value, Enumerated)]
+        return expectations.sum_out(joint.exp(), outside).reshape(-1, entries.size).log().sum(0)
 
 
-def _block(
-    program: Program, latents: dict[str, Latent], next_dim: int, plate: str, entries: Entries
-) -> Tensor:
-    own = Choices("sampled" if program.estimator == "sampled" else "stock")
-    own.next_dim = next_dim
+def _sites(lookup: Lookup) -> list[str]:
+    return [f"site {name}" for name in sorted(lookup.draws)]
 
-    def choose(site: Site) -> Latent:
-        if site.plate != plate:
-            return latents[site.name]
-        enumerable = own.estimator != "sampled" and site.fn.has_enumerate_support
-        return own.enumerate(site) if enumerable else site.fn.sample()
 
-    sites = trace(program.model, (program.data.with_entries({plate: entries}),), choose)
-    joint = torch.zeros(len(entries))
-    for site in sites.values():
-        # A latent site that was sampled is already in proportion to its probability.
-        if site.plate == plate and (site.observed or not isinstance(site.value, Tensor)):
-            # A mask is part of the story; a scale only says how much the site counts in fitting.
-            joint = joint + expectations.log_table(site).where(site.weight > 0, 0.0)
-    for dim in range(next_dim, own.next_dim, -1):
-        joint = joint.logsumexp(dim, keepdim=True)
-    outside = [value for value in latents.values() if isinstance(value, Enumerated)]
-    return expectations.sum_out(joint.exp(), outside).reshape(-1, len(entries)).log().sum(0)
+def _contracted(parts: list, kept: list[str]) -> Tensor:
+    """Tensors, each followed by its dimensions' names, summed over all but the `kept` ones."""
+    return opt_einsum.contract(*(x.double() if isinstance(x, Tensor) else x for x in parts), kept)

@@ -1,7 +1,7 @@
 """Faults that no estimator can put right, found on runs with plain draws."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -10,11 +10,12 @@ from torch import Tensor
 from torch.distributions import constraints
 
 from citetopics.distributions import TableCategorical
-from citetopics.errors import CitetopicsError
+from citetopics.errors import CitetopicsError, first_line
 from citetopics.inference.exact import expectations
 from citetopics.inference.exact.bound import Bound
-from citetopics.inference.exact.tracing import Site, replay
-from citetopics.utils.isolation import isolated
+from citetopics.inference.graph.building import scaled_differently
+from citetopics.inference.graph.cells import outside_table
+from citetopics.inference.graph.tracing import Site, unwrap
 
 #: Torch clamps small probabilities, so two log densities can agree only above this.
 _CLAMPED = -15.0
@@ -51,7 +52,7 @@ def check_sites(bound: Bound) -> None:
 
 def check_arguments(site: Site) -> None:
     """Pyro's validation is off for speed, and an invalid argument may still give a number."""
-    fn = expectations.unwrap(site.as_written)[0]
+    fn = unwrap(site.as_written)[0]
     if isinstance(fn, TableCategorical):
         if fn.table.min() < 0 or not ((fn.table.sum(-1) - 1).abs() < 1e-5).all():
             raise CitetopicsError(
@@ -61,10 +62,7 @@ def check_arguments(site: Site) -> None:
         # Torch would count from the end, or run on into the next row.
         for index, size in zip((site.value, *fn.index), fn.table.shape[-1:] + fn.table.shape):  # noqa: B905
             if torch.as_tensor(index).min() < 0 or torch.as_tensor(index).max() >= size:
-                raise CitetopicsError(
-                    f"site {site.name!r} has an index or value outside its table of shape "
-                    f"{tuple(fn.table.shape)}: check the table's size, and mask out any -1"
-                )
+                raise outside_table(site.name, tuple(fn.table.shape))
     for name, constraint in getattr(fn, "arg_constraints", {}).items():
         value = vars(fn).get(name)  # Those that were given, and not those computed on demand.
         if value is None or constraints.is_dependent(constraint):
@@ -74,29 +72,6 @@ def check_arguments(site: Site) -> None:
                 f"site {site.name!r} can get a {name} that is not {constraint}: "
                 "give its pyro.param a constraint"
             )
-
-
-def read_elsewhere(run: Callable[[], Bound], programs: tuple, name: str, chosen: Tensor) -> bool:
-    """Whether a latent site's draws at the chosen elements of its plate matter to any other.
-
-    `run` gives a bound at fresh plain draws, and `programs` is the model, guide and arguments.
-    """
-    (model, guide, arguments), first = programs, run()
-    site = first.sites["guide", name]
-    other = run().latents[name]
-    if site.fn.has_enumerate_support and not site.fn.event_shape:  # A redraw might be the same.
-        other = (site.value + 1) % len(site.fn.enumerate_support(expand=False))
-    other = other.where(chosen.reshape(-1, *[1] * len(site.fn.event_shape)), site.value)
-    bounds = []
-    for latents in (first.latents, first.latents | {name: other}):
-        with isolated():
-            sites = replay(model, arguments, latents), replay(guide, arguments, latents)
-        bounds.append(Bound.joining(*sites))
-    for key in bounds[0].sites.keys() & bounds[1].sites.keys():
-        same = torch.isclose(bounds[0].term(key), bounds[1].term(key), 1e-12, 1e-12, True)
-        if not (same | chosen if bounds[0].sites[key].plate == site.plate else same).all():
-            return True
-    return bounds[0].sites.keys() != bounds[1].sites.keys()
 
 
 def _check_shape(role: str, site: Site, shape: torch.Size) -> None:
@@ -109,23 +84,9 @@ def _check_shape(role: str, site: Site, shape: torch.Size) -> None:
 
 
 def _check_match(model: Site, guide: Site) -> None:
-    def describe(site: Site) -> str:
-        plates = ", ".join(sorted(f"{name} ({size})" for name, _, size in site.plates)) or "none"
-        support = site.fn.has_enumerate_support and len(site.fn.enumerate_support(expand=False))
-        shape = f"{support} values" if support else f"shape {tuple(site.fn.event_shape)}"
-        return f"{shape} and plates {plates}"
-
-    if describe(model) != describe(guide):
-        raise CitetopicsError(
-            f"site {model.name!r} has {describe(model)} in the model, "
-            f"but {describe(guide)} in the guide: give it the same in both"
-        )
-    if not (model.weight == guide.weight).all():
-        raise CitetopicsError(
-            f"site {model.name!r} is scaled differently in the model and the guide: "
-            "use data.plate, and any mask, in both"
-        )
-    point = type(expectations.unwrap(guide.fn)[0]).__name__ == "Delta"
+    if not torch.isclose(model.weight, guide.weight, 1e-12, 0, equal_nan=True).all():
+        raise scaled_differently(model.name)
+    point = type(unwrap(guide.fn)[0]).__name__ == "Delta"
     if not point and not _covers(model.fn.support, guide.fn.support):
         raise CitetopicsError(
             f"site {model.name!r} has support {model.fn.support} in the model, "
@@ -158,7 +119,3 @@ def _naming(site: str) -> Iterator[None]:
         raise CitetopicsError(
             f"site {site!r} has a wrong shape or index: {first_line(error)}"
         ) from error
-
-
-def first_line(error: Exception) -> str:
-    return (str(error).strip().splitlines() or [type(error).__name__])[0]

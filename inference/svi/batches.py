@@ -6,6 +6,19 @@ import torch
 from torch import Tensor
 
 from citetopics.data import Data
+from citetopics.errors import CitetopicsError
+from citetopics.inference.graph.statements import Story
+
+
+def check_batched(story: Story) -> None:
+    """A total over a plate's entries, or their number, would be only a minibatch's."""
+    scaled = any(site.scale != 1 for site in story.model.values())
+    for plate in sorted((story.pooled | (story.measured if scaled else set())) & story.plates):
+        raise CitetopicsError(
+            f"minibatches would be biased, since the model reads the plate {plate!r} as a whole "
+            "and a batch has only some of it: take totals from data.words and data.links, or give "
+            "no batch_size"
+        )
 
 
 def batches(data: Data, plates: set[str], size: int) -> list[tuple[Data, dict[str, Tensor]]]:

@@ -13,9 +13,10 @@ from citetopics.data import Data
 from citetopics.data.entries import Values
 from citetopics.inference.exact.elbo import ExactELBO
 from citetopics.inference.exact.program import ABSENT_PAIRS, Program
-from citetopics.inference.exact.tracing import Parameters, on_device
+from citetopics.inference.graph.networks import dropping_out
+from citetopics.inference.graph.tracing import Parameters, on_device
 from citetopics.inference.loop import Score, Stepper
-from citetopics.inference.svi.batches import batches
+from citetopics.inference.svi.batches import batches, check_batched
 from citetopics.inference.svi.optimisers import DecayingAdam, Given
 from citetopics.inference.updates import Updates
 from citetopics.utils.isolation import reseed
@@ -48,8 +49,10 @@ class SVISteps(Stepper):
     ) -> None:
         self.program, self.hybrid = program, hybrid
         data = program.data
-        plates = program.plates - ({"pairs"} if program.samples_pairs else set())
+        plates = program.story.plates - ({"pairs"} if program.samples_pairs else set())
         whole = batch_size is None or batch_size >= data.num_documents
+        if not whole:
+            check_batched(program.story)
         self.batches = [(data, {})] if whole else batches(data, plates, batch_size or 0)
         self.stride = max(2, (100 if estimator == "sampled" else 10) // len(self.batches))
         self.solved = [name for name, _ in hybrid.assignments] if hybrid else []
@@ -72,14 +75,12 @@ class SVISteps(Stepper):
 
         self.learned, self.given = Parameters({}, hide=False), Parameters({})
         model, guide = (self.learned(self.given(f)) for f in (self._model, program.guide))
+        nesting = max(len(site.plate_shape) for site in program.story.statements.values())
         if estimator == "exact":
             loss = ExactELBO()
-            loss.verified.append((model, guide))  # The program has verified what these wrap.
         elif estimator == "stock":
             guide = config_enumerate(guide)
-            loss = TraceEnum_ELBO(
-                max_plate_nesting=program.nesting, strict_enumeration_warning=False
-            )
+            loss = TraceEnum_ELBO(max_plate_nesting=nesting, strict_enumeration_warning=False)
         else:
             # Without a baseline the discrete sites' gradients are nearly all noise. Pyro's is
             # shaped as the site, which differs between minibatches.
@@ -94,6 +95,8 @@ class SVISteps(Stepper):
             else DecayingAdam(optimiser, fast if len(self.batches) == 1 else [])
         )
         self.svi = SVI(on_device(model), on_device(guide), self.optimiser.optim, loss)
+        if isinstance(loss, ExactELBO):  # The program has verified what these wrap.
+            loss.verified.append((self.svi.model, self.svi.guide))
 
     def _model(self, data: Data) -> None:
         """The model and the priors on its point estimates, which is the objective."""
@@ -117,7 +120,7 @@ class SVISteps(Stepper):
                     current = self.hybrid.on(data).apply(self.solved, current)
                 given |= {name: current[name] for name in self.solved}
             self.given.values = given
-            with pyro.validation_enabled(False):
+            with pyro.validation_enabled(False), dropping_out(data.statistics is None):
                 loss += self.svi.step(data)
         self.optimiser.end_pass(loss / len(self.batches))
 
@@ -156,7 +159,7 @@ class SVISteps(Stepper):
         store, declared = pyro.get_param_store(), self.program.declared
         values = {name: store[name].detach() for name in declared if name not in self.batched}
         for name, plate in self.batched.items():
-            values[name] = self.start[name].clone()
+            values[name] = self.start[name].clone(memory_format=torch.contiguous_format)
             for number, (_, rows) in enumerate(self.batches):
                 values[name][rows[plate]] = store[f"{name}[{number}]"]
         return self.hybrid.apply(self.solved, values) if self.hybrid else values

@@ -8,8 +8,8 @@ import pandas as pd
 from citetopics.explore.browser.metadata import describe_metadata
 from citetopics.explore.browser.suggestions import suggestions
 from citetopics.explore.similarity import nearest_rows
-from citetopics.fitting.citations import citations
-from citetopics.fitting.result import Fit
+from citetopics.fitting.using.citations import citations
+from citetopics.fitting.using.result import Fit
 from citetopics.utils.display import truncated
 
 _SIMILAR, _TOPICS = 8, 6

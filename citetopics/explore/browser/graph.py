@@ -6,7 +6,7 @@ from citetopics.explore import arcs
 from citetopics.explore.browser.topics import rounded
 from citetopics.explore.citation_flow import ERRORS, between_topics, citation_graph
 from citetopics.explore.correlations import lasso_graph
-from citetopics.fitting.result import Fit
+from citetopics.fitting.using.result import Fit
 
 #: Edges for each topic: at first, and with the slider at its end.
 _AT_FIRST, _AT_MOST = 1.5, 3

@@ -12,8 +12,8 @@ from citetopics.explore.browser.documents import choose, describe_documents
 from citetopics.explore.browser.graph import describe_graph
 from citetopics.explore.browser.topics import describe_topics
 from citetopics.explore.browser.trend import describe_trend
-from citetopics.fitting.result import Fit, require_fit
-from citetopics.fitting.topic_words import Names
+from citetopics.fitting.using.result import Fit, require_fit
+from citetopics.fitting.using.topic_words import Names
 from citetopics.utils.replacing import replacing
 
 _CURVE_POINTS = 200

@@ -3,8 +3,8 @@
 import numpy as np
 
 from citetopics.corpus.graph import row_blocks
-from citetopics.fitting.citations import citations_received
-from citetopics.fitting.result import Fit
+from citetopics.fitting.using.citations import citations_received
+from citetopics.fitting.using.result import Fit
 from citetopics.recommending.dates import is_later, known_dates
 from citetopics.utils.progress import tracked
 

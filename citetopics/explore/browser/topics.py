@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from citetopics.fitting.result import Fit
-from citetopics.fitting.topic_words import Names
+from citetopics.fitting.using.result import Fit
+from citetopics.fitting.using.topic_words import Names
 
 _WORDS, _DOCUMENTS, _RELATED = 15, 10, 5
 #: The least share of a document that can make it typical, and the least citations worth listing.

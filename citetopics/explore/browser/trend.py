@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from citetopics.fitting.result import Fit
+from citetopics.fitting.using.result import Fit
 from citetopics.recommending.dates import known_dates
 
 #: As many as have room for their counts on a phone.

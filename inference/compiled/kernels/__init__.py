@@ -1,4 +1,4 @@
-"""Numba twins of the E-steps in `factors`. They never store phi.
+"""Numba twins of the E-steps in `cavi/factors`. They never store phi.
 
 A table is stored transposed, values x topics, with the topics padded by zeros to whole vectors.
 For an entry with count c and value v, phi_k = weights_k table[v, k] / z, where z normalises. So
@@ -48,4 +48,5 @@ def _warn_of_no_cache() -> None:
 
 
 # Reassociation lets sums vectorise. NaN and infinity keep their meaning.
-kernel = compiler(nogil=True, fastmath={"reassoc", "contract", "nsz"})
+_OPTIONS = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz"}}
+kernel, inlined = compiler(**_OPTIONS), compiler(**_OPTIONS, forceinline=True)

@@ -1,6 +1,7 @@
-"""Moving numbers between a model's tables and the general kernel's rows of states.
+"""Moving numbers between a model's tables and the documents' kernel's rows of states.
 
-A table's `counts` hold its expected counts over its values, until `tables.complete` multiplies.
+A table's `counts` hold its expected counts over its `divisors`, if it has any, until
+`tables.complete` multiplies.
 """
 
 import numpy as np
@@ -25,7 +26,7 @@ def look_up(documents: Array, places: Places, values: Array, power: float, produ
 
 @kernel
 def credit(
-    documents: Array, places: Places, values: Array, power: float, states: Array, counts: Array
+    documents: Array, places: Places, divisors: Array, power: float, states: Array, counts: Array
 ) -> None:
     """Add each document's expected counts to the cells that it read."""
     rows, column, offset = places
@@ -33,7 +34,7 @@ def credit(
         row = rows[documents[j] if len(rows) > 1 else 0]
         for s in range(len(offset)):
             cell = row[column[s]] + offset[s]
-            counts[cell] += power * states[j, s] / values[cell]
+            counts[cell] += power * states[j, s] / (divisors[cell] if len(divisors) else 1)
 
 
 @kernel
@@ -45,11 +46,12 @@ def gather(targets: Array, sources: Array, values: Array, power: float, product:
 
 @kernel
 def fold(
-    targets: Array, sources: Array, values: Array, power: float, gathered: Array, counts: Array
+    targets: Array, sources: Array, divisors: Array, power: float, gathered: Array, counts: Array
 ) -> None:
     """`gather` backwards, for the expected counts."""
     for n in range(len(targets)):
-        counts[sources[n]] += power * gathered[targets[n]] / values[sources[n]]
+        cell = sources[n]
+        counts[cell] += power * gathered[targets[n]] / (divisors[cell] if len(divisors) else 1)
 
 
 @kernel

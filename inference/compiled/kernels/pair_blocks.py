@@ -32,3 +32,11 @@ def normalise(
             lambdas[n, k] = weights[k] * (1 / mass)
             topic_counts[d, k] += numbers[n] * lambdas[n, k]
     return entropy
+
+
+@kernel
+def expected_log_theta(gamma: Array, out: Array) -> None:
+    for d in range(len(gamma)):
+        shift = special.digamma(gamma[d].sum())
+        for k in range(gamma.shape[1]):
+            out[d, k] = special.digamma(gamma[d, k]) - shift

@@ -3,15 +3,19 @@
 import numpy as np
 
 from citetopics.inference.compiled.kernels import kernel
-from citetopics.inference.compiled.kernels.dirichlet import Factor
-from citetopics.inference.compiled.kernels.multinomial import Array, accumulate, log_normalisers
+from citetopics.inference.compiled.kernels.multinomial import (
+    Array,
+    Sparse,
+    accumulate,
+    log_normalisers,
+)
 
 
 @kernel
 def visit(
     targets: Array,
     rows: Array,
-    words: Factor,
+    words: tuple[Sparse, Array, Array, Array],
     pi: Array,
     omega: Array,
     omega_counts: Array,
@@ -27,6 +31,8 @@ def visit(
 ) -> float:
     """Equation 9 for `targets[first:last]`. Their sums of xi go to `topic_counts`, and with
     `sweeps` above 0 to `omega_counts` too. If `scored`, returns their bound.
+
+    `words` is the matrix, beta, where each document's ratios start, and the ratios.
 
     Between sweeps, a document's own column of Omega follows equation 12, from its words and the
     `link_counts` of the last pass, with each topic's normaliser held at 1 / `scale`.

@@ -1,0 +1,1 @@
+"""Defining a model: `Model`, and the five that are built in."""

@@ -1,0 +1,1 @@
+"""Running a fit: its start, its method, and gathering the result."""

@@ -1,0 +1,1 @@
+"""Saving a fit, whole or while it runs."""

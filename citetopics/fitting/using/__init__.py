@@ -1,0 +1,1 @@
+"""Using a fit: its tables, and its predictions for new documents."""

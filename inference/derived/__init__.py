@@ -1,1 +1,0 @@
-"""Coordinate ascent derived from any Pyro model and guide."""

@@ -1,0 +1,180 @@
+"""Find the factors that a kernel can run: lookups in tables, and the pairs of a blockmodel."""
+
+import math
+from dataclasses import replace
+
+import pyro.distributions as dist
+import torch
+
+from citetopics.data import Data
+from citetopics.data.entries import PairEntries
+from citetopics.distributions import TableCategorical
+from citetopics.inference.graph import expressions as kinds
+from citetopics.inference.graph.expressions import COLUMN, DRAW, PARAMETER, Expression, evaluate
+from citetopics.inference.graph.statements import Statement
+from citetopics.inference.graph.structure import (
+    BERNOULLI,
+    CATEGORICAL,
+    PROBABILITY,
+    Assignment,
+    Graph,
+    Group,
+    Lookup,
+    PairFactor,
+)
+
+_PAIRS = (
+    "a kernel runs only a blockmodel's, with the guide of guides/pairwise_link_lda_linear.py, and "
+    "a Dirichlet theta that is compiled too"
+)
+
+
+class Opaque(Exception):
+    """Why a plate is left to autograd."""
+
+
+def add_factors(graph: Graph, data: Data) -> None:
+    for plate in dict.fromkeys(site.plate for site in graph.story.model.values()):
+        sites = [site for site in graph.story.model.values() if site.plate == plate]
+        try:
+            if plate == "pairs":
+                graph.pairs = _pairs(sites, graph, data)
+            elif plate and plate != "documents":
+                graph.groups += _groups(plate, sites, graph)
+        except Opaque as reason:
+            graph.opaque[str(plate)] = str(reason)
+
+
+def leave_pairs(graph: Graph) -> None:
+    graph.pairs, graph.opaque["pairs"] = None, _PAIRS
+
+
+def lookup_of(site: Statement, graph: Graph) -> Lookup:
+    def opaque(reason: str) -> Opaque:
+        return Opaque(f"site {site.name!r} {reason}")
+
+    if escapes := site.reads(kinds.ESCAPED):
+        raise opaque(f"follows a value that the story takes into Python, by `{min(escapes)}`")
+    if site.kind is TableCategorical:
+        argument, table, index = "table", site.arguments["table"], site.index
+    elif site.kind is dist.Categorical:
+        argument, table, index = "table", _probabilities(site), ()
+    elif site.kind is dist.Bernoulli:
+        (argument, table), index = next(iter(site.arguments.items())), ()
+        if (table := table.plain).operation == "getitem" and table.plate:
+            table, index = table.call[0]
+            index = index if isinstance(index, tuple) else (index,)
+            if not all(isinstance(part, Expression) and not part.is_mask for part in index):
+                raise opaque("picks its probabilities by a slice or a mask")
+    else:
+        raise opaque(f"is a {site.kind.__name__}, and a kernel runs only lookups in tables")
+    if len(site.plates) > 1 or site.event_dims or site.scale is None or site.scale <= 0:
+        raise opaque("has a mask, a scale that varies, or a second plate")
+    latents = (graph.story.model[name] for name in table.reads(DRAW))
+    varies = table.reads(COLUMN, kinds.MEAN) or any(x.is_discrete or x.value.plate for x in latents)
+    if varies or len(table.shape) != len(index) + (argument == "table"):
+        raise opaque(
+            "has a row of probabilities for each element: write it as "
+            "TableCategorical(table, index), with the table made outside the plate"
+        )
+    for part in (*index, site.value):
+        drawn = (graph.story.model[name] for name in part.reads(DRAW))
+        if part.reads(PARAMETER, kinds.MEAN) or any(x.plate != site.plate for x in drawn):
+            raise opaque("has an index that reads a parameter, or a draw from another plate")
+        along = (part.plate, part.axis, len(part.shape)) == (site.plate, -1, 1)
+        fixed = part.constant is not None and part.shape.numel() == 1
+        if not (along or fixed) or part.reads(kinds.ALIGNED, kinds.MIXED):
+            raise opaque("has an index that is not computed from its own element alone")
+    # A scale of words over links is no number where the links are hidden, and there are none.
+    scale = site.scale if math.isfinite(site.scale) else 1.0
+    return Lookup(site.name, table, (*index, site.value), argument, scale)
+
+
+def _probabilities(site: Statement) -> Expression:
+    """Of a `Categorical`, which has normalised whichever it was given."""
+    name, given = next(iter(site.arguments.items()))
+    if name == "probs" or given.plate:
+        return given
+    if given.constant is not None:
+        return Expression.fixed(given.constant.exp(), *given.sources)
+    return replace(given, operation="exp", function=torch.exp, call=((given,), {}), name="")
+
+
+def _groups(plate: str, sites: list[Statement], graph: Graph) -> list[Group]:
+    lookups = [lookup_of(site, graph) for site in sites]
+    for other in (site for site in graph.story.statements.values() if site.plate != plate):
+        if read := other.reads(DRAW) & {site.name for site in sites}:
+            raise Opaque(f"site {min(read)!r} is read outside the plate, by site {other.name!r}")
+    assignments = _assignments(plate, [site for site in sites if not site.observed], graph)
+    tied: list[set[str]] = []
+    for together in [set(part.sites) for part in assignments] + [x.draws for x in lookups]:
+        touched = (other for other in tied if other & together)
+        tied = [other for other in tied if not other & together] + [together.union(*touched)]
+    groups = []
+    for names in dict.fromkeys(map(frozenset, tied)):
+        scales = {x.power for x in lookups if x.site in names} or {1.0}
+        if len(scales) > 1:
+            raise Opaque(f"sites {sorted(names)} are tied together but scaled differently")
+        scale = scales.pop()
+        # Lookups that read no latent site make one group of their own.
+        own = [x for x in lookups if x.draws & names or x.draws == names]
+        own = [replace(x, power=x.power / scale) for x in own]
+        theirs = [part for part in assignments if names.issuperset(part.sites)]
+        groups.append(Group(plate, tuple(theirs), tuple(own), scale))
+    return groups
+
+
+def _assignments(plate: str, latents: list[Statement], graph: Graph) -> list[Assignment]:
+    assignments = []
+    for name in (name for name, follows in graph.local.items() if follows == plate):
+        block, start = graph.blocks[name], graph.story.parameters[name].start
+        sizes = tuple(graph.story.guide[site].size for site in block.sites)
+        whole = start.shape[1:] == ((math.prod(sizes),) if block.form == CATEGORICAL else ())
+        if block.terms and (block.form not in (CATEGORICAL, BERNOULLI) or not whole):
+            raise Opaque(f"its parameter {name!r} is not a free table of probabilities")
+        assignments += [Assignment(name, block.sites, sizes)] * bool(block.terms)
+    covered = [site for part in assignments for site in part.sites]
+    for site in latents:
+        if covered.count(site.name) != 1:
+            raise Opaque(
+                f"the guide of site {site.name!r} has no probabilities of its own for each "
+                "element: give it some, or leave the guide out"
+            )
+    return sorted(assignments, key=lambda part: graph.blocks[part.parameter].form == BERNOULLI)
+
+
+def _pairs(sites: list[Statement], graph: Graph, data: Data) -> PairFactor:
+    lookups = {site.name: lookup_of(site, graph) for site in sites}
+    link = next((lookups[site.name] for site in sites if site.observed), None)
+    if len(lookups) != 3 or not link or link.argument != "probs" or len(link.indices) != 3:
+        raise Opaque(_PAIRS)
+    eta, thetas, lambdas = link.table.leaf(PARAMETER) or "", set(), []
+    for index, column in zip(link.indices, ("doc", "cited"), strict=False):
+        side = lookups.get(index.leaf(DRAW) or "")
+        if not side or len(side.indices) != 2 or side.indices[0].leaf(COLUMN) != column:
+            raise Opaque(_PAIRS)
+        thetas.add(side.table.leaf(DRAW))
+        lambdas.append(_tied(graph.story.guide[side.site], column, graph, data))
+    block, theta = graph.blocks.get(eta), thetas.pop()
+    alone = block and block.form == PROBABILITY and block.terms == (("model", link.site),)
+    plain = link.indices[2].leaf(COLUMN) == "value" and all(x.power == 1 for x in lookups.values())
+    if thetas or not (theta and alone and plain and all(lambdas)) or eta in graph.local:
+        raise Opaque(_PAIRS)
+    return PairFactor(theta, eta, (lambdas[0], lambdas[1]))
+
+
+def _tied(site: Statement, column: str, graph: Graph, data: Data) -> str:
+    """The parameter in which a link reads its own row, and an absent pair its document's."""
+    name = site.arguments["table"].leaf(PARAMETER) if len(site.index) == 1 else None
+    if not name or graph.blocks[name].form != CATEGORICAL or site.index[0].operation != "where":
+        return ""
+    index, links, size = site.index[0], data.pairs.num_links, data.num_documents
+    reads = [part.reads(COLUMN) for part in index.operands]
+    if sorted(map(sorted, reads)) != sorted([["value"], ["number"], [column]]):
+        return ""
+    # Each branch reads one column, so these are all the cases that there are.
+    rows = torch.arange(links + size, device=data.device)
+    own, value = (rows - links).clamp_min(0), (rows < links).double()
+    every = PairEntries(own, value, value, 2, own, rows.where(rows < links, -1))
+    whole = len(graph.story.parameters[name].start) == len(rows)
+    return name if whole and evaluate(index, {}, entries=every).equal(rows) else ""

@@ -1,0 +1,291 @@
+"""Record each torch operation of a story as it runs on the real data."""
+
+import inspect
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from types import FrameType
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from citetopics.data.entries import Entries, Hollow
+from citetopics.data.observed import DocumentCount
+from citetopics.inference.graph import expressions as kinds
+from citetopics.inference.graph.axes import axis_after, is_cellwise
+from citetopics.inference.graph.expressions import VARYING, Expression, Source
+from citetopics.inference.graph.lookups import Lookups, Rows, name_of
+from citetopics.inference.graph.rules import leaves, mapped
+
+_SIZES = {"shape", "size", "numel", "nelement", "__len__"}
+_TO_PYTHON = re.compile(r"item|tolist|numpy|equal|allclose|__(bool|int|float|index|array)__")
+_IN_PLACE = re.compile(r"__setitem__|__i(?!n)\w+__|[a-z]\w*_")
+_LIBRARY = re.compile(r"(torch|pyro|contextlib|citetopics\.(data|distributions|inference))\b")
+
+
+class NeedsElements(BaseException):
+    """The story does not treat a hollow plate's elements alike, so it must have the real ones. No
+    `except Exception` of the story's own may catch this."""
+
+
+def own_frame(skip: Callable[[FrameType], bool]) -> FrameType:
+    frame = inspect.currentframe().f_back  # type: ignore[union-attr]
+    assert frame is not None
+    while frame.f_back and skip(frame):
+        frame = frame.f_back
+    return frame
+
+
+def is_library(frame: FrameType) -> bool:
+    return bool(_LIBRARY.match(frame.f_globals.get("__name__", "")))
+
+
+def _is_dispatch(frame: FrameType) -> bool:
+    passes_on = frame.f_globals.get("__name__") in (__name__, "torch.overrides", "torch._tensor")
+    return passes_on or frame.f_code.co_name == "__torch_function__"
+
+
+class Recorder(Lookups):
+    """Knows the expression of each tensor that the story has made.
+
+    Attributes:
+        pooled, whole: the plates whose entries it pools, and those that it reads as `data.words`.
+        escaped: the sources of the values that it has taken into Python so far.
+    """
+
+    def __init__(self, num_documents: int) -> None:
+        super().__init__()
+        self.num_documents = num_documents
+        self.pooled, self.whole = set[str](), set[str]()
+        self.hollow: dict[str, Hollow] = {}
+        self.escaped: frozenset[Source] = frozenset()
+        # Holding the tensor keeps its id from being used again.
+        self._known: dict[int, tuple[Tensor, Expression]] = {}
+        self._written: dict[int, tuple[Tensor, Expression]] = {}
+        self._judges = self._records = True
+
+    def bind(self, tensor: Tensor, expression: Expression) -> Tensor:
+        self._known[id(tensor)] = tensor, expression
+        return tensor
+
+    def leaf(self, tensor: Tensor, source: Source, **more: Any) -> Tensor:
+        like = tensor.shape, tensor.dtype
+        return self.bind(tensor, Expression(source.kind, *like, frozenset([source]), **more))
+
+    def of(self, tensor: Any) -> Expression:
+        if id(tensor) not in self._known:
+            with self.paused():
+                tensor = torch.as_tensor(tensor)
+                sources = {Source(kinds.STRAY, "")} if tensor.requires_grad else set()
+                if written := self._written_to(tensor):  # Through another view of its memory.
+                    sources = {s for s in written.sources if s.kind not in VARYING}
+                    if written.constant is None:
+                        self._escape(written.operation, written.sources)
+                self.bind(tensor, Expression.fixed(tensor, *sources))
+        return self._known[id(tensor)][1]
+
+    def _written_to(self, tensor: Tensor) -> Expression | None:
+        found = self._written.get(_memory(tensor)) if self._written else None
+        return found[1] if found else None
+
+    def note(self, kind: str, name: str, value: Any) -> None:
+        """`Data` has handed out one of its parts."""
+        columns = value.columns() if isinstance(value, Entries) else {"": value}
+        if isinstance(value, Hollow):
+            self.hollow[name] = value
+        for column, tensor in columns.items():
+            if not isinstance(tensor, Tensor):
+                continue
+            if kind == "entries" and name != "documents":
+                if id(tensor) not in self._known or self.of(tensor).constant is not None:
+                    self.leaf(tensor, Source(kinds.COLUMN, column, name), plate=name)
+            elif id(tensor) not in self._known:
+                by_document = kind == kinds.METADATA or name in ("documents", "lengths")
+                sources = [Source(kind, name)] + [Source(kinds.DOCUMENTS, "")] * by_document
+                with self.paused():
+                    self.bind(tensor, Expression.fixed(tensor, *sources))
+        if kind == kinds.WHOLE and name not in ("documents", "lengths", "corpus_size"):
+            self.whole.add(name)
+
+    @contextmanager
+    def paused(self, records: bool = False) -> Iterator[None]:
+        """For the library's own operations. With `records`, their sources are still followed."""
+        before, self._judges, self._records = (self._judges, self._records), False, records
+        try:
+            yield
+        finally:
+            self._judges, self._records = before
+
+    def is_normalised(self, table: Any) -> bool:
+        """A broken stick's rows sum to one by no rule of ours. `checks.verify` tests that."""
+        if super().is_normalised(table):
+            return True
+        is_drawn = isinstance(table, Tensor) and self.of(table).reads(kinds.DRAW)
+        with self.paused():
+            return bool(is_drawn and self.of(table).plate is None and _sums_to_one(table))
+
+    def __torch_function__(
+        self, function: Callable, types: Any, args: tuple = (), kwargs: dict | None = None
+    ) -> Any:
+        name, kwargs = name_of(function), kwargs or {}
+        if not self._records or name.startswith("new_") or name in ("__set__", "requires_grad_"):
+            return self._sized(function(*args, **kwargs), args)
+        tensors = [part for part in leaves((args, kwargs)) if isinstance(part, Tensor)]
+        if not any(id(x) in self._known or x.requires_grad or self._written_to(x) for x in tensors):
+            return self._sized(super().__torch_function__(function, types, args, kwargs), args)
+        if _IN_PLACE.fullmatch(name) or "out" in kwargs:
+            return self._in_place(name, function, args, kwargs)
+        result = super().__torch_function__(function, types, args, kwargs)
+        if isinstance(result, Rows):
+            for part, given in zip(result.picked[1], leaves(args[1]), strict=False):
+                if part is not given and self.of(given).operation == "reshape":  # By `Vindex`.
+                    self.bind(part, self.of(given).operands[0])
+            args = result.picked
+        parts = [result] if isinstance(result, Tensor) else leaves(result)
+        if not any(isinstance(part, Tensor) for part in parts):
+            self._left_torch(name, tensors)
+        elif name == "broadcast_tensors":
+            self._broadcast(tensors, parts)
+        else:
+            call: Any = mapped(lambda x: self.of(x) if isinstance(x, Tensor) else x, (args, kwargs))
+            for number, part in enumerate(parts):
+                if isinstance(part, Tensor) and not any(part is tensor for tensor in tensors):
+                    own = function if part is result else partial(_nth, number, function)
+                    self._sized(self.bind(part, self._node(name, own, call, part)), args)
+        return result
+
+    def _sized(self, result: Any, args: tuple) -> Any:
+        sized = self._records and any(type(part) is DocumentCount for part in leaves(args))
+        if sized and isinstance(result, Tensor) and self.num_documents in result.shape:
+            self.of(result).sources |= {Source(kinds.DOCUMENTS, "")}
+        return result
+
+    def _node(self, name: str, function: Callable, call: Any, result: Tensor) -> Expression:
+        name, (args, kwargs) = name.strip("_"), call
+        node = Expression(name, result.shape, result.dtype, frozenset(), function, (args, kwargs))
+        if name == "getitem" and (part := _unstacked(*args)):
+            return part
+        node.sources = frozenset().union(*(operand.sources for operand in node.operands))
+        if isinstance(result, Rows) or result.requires_grad:
+            node.holds = frozenset().union(*(operand.holds for operand in node.operands))
+        else:
+            node.sources -= {Source(kinds.STRAY, "")}
+        if self._judges:
+            self._follow_plates(node)
+        live = node.reads(*VARYING) if node.plate else node.reads(*set(VARYING) - {kinds.COLUMN})
+        if live:
+            return node
+        with self.paused():
+            return Expression.fixed(result, *(s for s in node.sources if s.kind != kinds.COLUMN))
+
+    def _follow_plates(self, node: Expression) -> None:
+        along = [part for part in node.operands if part.plate]
+        axes = {part: axis_after(node, part, part.axis) for part in along}
+        places = {(part.plate, axis) for part, axis in axes.items() if axis is not None}
+        for part in along:
+            if axes[part] is None or len(places) > 1:
+                node.sources |= self._pool(part)
+        if len(places) == 1:
+            node.plate, node.axis = places.pop()
+            sizes = leaves(node.call[0][1:])
+            is_sized = node.operation in ("expand", "expand_as", "reshape", "view")
+            if (is_sized and (len(sizes) < -node.axis or sizes[node.axis] != -1)) or any(
+                part.shape[own] > 1 and axis_after(node, part, own) == node.axis
+                for part in node.operands
+                for own in range(-len(part.shape), 0)
+                if not part.plate
+            ):
+                node.sources |= {Source(kinds.ALIGNED, node.plate)}  # type: ignore[arg-type]
+        size, reduces = self.num_documents, not is_cellwise(node.operation)
+        by_document = (p for p in node.operands if p.constant is not None and size in p.shape)
+        reduced = reduces and node.operation != "getitem" and size not in node.shape
+        if reduced and any(part.reads(kinds.DOCUMENTS) for part in by_document):
+            node.sources |= {Source(kinds.POOLED, "documents")}
+
+    def _pool(self, part: Expression) -> set[Source]:
+        assert part.plate
+        if part.plate in self.hollow:
+            raise NeedsElements(part.plate)
+        draws = (s.name for s in part.sources if s.kind == kinds.DRAW and s.plate == part.plate)
+        mixed = {Source(kinds.MIXED, name) for name in draws}
+        if part.plate == "documents":
+            return mixed
+        self.pooled.add(part.plate)
+        return mixed | {Source(kinds.POOLED, part.plate)}
+
+    def _left_torch(self, name: str, tensors: list[Tensor]) -> None:
+        asks = name in _SIZES or _TO_PYTHON.fullmatch(name)
+        if not (asks and self._judges) or is_library(own_frame(_is_dispatch)):
+            return
+        for part in map(self.of, tensors):
+            if name in _SIZES:
+                if part.plate in self.hollow:
+                    raise NeedsElements(part.plate)
+                continue
+            tied = self._pool(part) if part.plate else set()
+            if part.reads(kinds.PARAMETER, kinds.DRAW, kinds.MEAN):
+                self._escape(name, part.sources | tied)
+
+    def _escape(self, name: str, sources: frozenset[Source]) -> None:
+        self.escaped |= sources | {Source(kinds.ESCAPED, name.strip("_"))}
+
+    def _broadcast(self, tensors: list[Tensor], parts: list[Tensor]) -> None:
+        """Each result has one operand. Along a plate it is left to broadcast again later."""
+        in_plate = any(self.of(tensor).plate for tensor in tensors)
+        for tensor, part in zip(tensors, parts, strict=True):
+            if part is not tensor:
+                call = (self.of(tensor), part.shape), {}
+                name, function = ("broadcast", _first) if in_plate else ("expand", Tensor.expand)
+                node = self._node(name, function, call, part)
+                self.bind(part, self.of(tensor) if in_plate and not node.plate else node)
+
+    def _in_place(self, name: str, function: Callable, args: tuple, kwargs: dict) -> Any:
+        """The changed tensor gets a new expression, and those that read the old one keep it."""
+        target = kwargs.get("out", leaves((args, kwargs))[0])
+        call: Any = mapped(lambda x: self.of(x) if isinstance(x, Tensor) else x, (args, kwargs))
+        memory = _memory(target)
+        for key, (view, old) in list(self._known.items()):
+            if _memory(view) == memory:
+                old.constant = None if old.constant is None else old.constant.clone()
+                del self._known[key]
+        result = function(*args, **kwargs)
+        node = self._node(name, partial(_on_a_copy, function), call, target)
+        self._written[memory] = self.bind(target, node), node
+        if node.constant is None and "out" in kwargs:
+            self._escape(name, node.sources)
+        return result
+
+
+def _memory(tensor: Tensor) -> int:
+    """Equal for views of one tensor."""
+    has_own = type(tensor) is not Rows and tensor.layout == torch.strided and tensor.numel()
+    return tensor.untyped_storage().data_ptr() if has_own else id(tensor)
+
+
+def _unstacked(table: Expression, index: Any) -> Expression | None:
+    """`stack(parts, -1)[..., n]`, which is how torch's Beta keeps its two arguments."""
+    is_last = isinstance(index, tuple) and len(index) == 2 and index[0] is ...
+    if table.operation == "stack" and is_last and type(index[1]) is int:
+        args, kwargs = table.call
+        return args[0][index[1]] if kwargs.get("dim", args[-1]) == -1 else None
+    return None
+
+
+def _sums_to_one(table: Tensor) -> bool:
+    return bool(((table.sum(-1) - 1).abs() < 1e-9).all())
+
+
+def _nth(number: int, function: Callable, *args: Any, **kwargs: Any) -> Any:
+    return function(*args, **kwargs)[number]
+
+
+def _first(tensor: Tensor, shape: Any) -> Tensor:
+    return tensor
+
+
+def _on_a_copy(function: Callable, target: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    copy = target.clone()
+    function(copy, *args, **kwargs)
+    return copy

@@ -1,0 +1,57 @@
+"""Where the factors of a derived guide start."""
+
+from typing import Any, NamedTuple
+
+import torch
+from scipy.optimize import linear_sum_assignment
+from torch import Tensor
+
+from citetopics.data import Data
+
+#: Shared normal sites start at least this sure, or their noise would swamp the topics.
+_SHARED_VARIANCE = 0.01
+
+
+class Prior(NamedTuple):
+    """A continuous latent site as the model has it."""
+
+    #: Its distribution under any `to_event`, and the support of that.
+    fn: Any
+    support: Any
+    #: Of a draw.
+    shape: torch.Size
+    #: The corpus's plate that it is in, and that plate's dimension counted from the front.
+    plate: str | None
+    axis: int
+
+
+def concentration(prior: Prior, data: Data) -> Tensor:
+    """The prior, plus a document's words spread as the prior has them, or plus starting topics."""
+    base = getattr(prior.fn, "concentration", data.alpha.new_ones(())).expand(prior.shape)
+    if _is_topics(prior, data):
+        topics = data.start.topics(data.num_words)()
+        if base.shape == topics.shape and (base != base[0]).any():
+            # A prior that tells the topics apart, as seed words do, gets those that suit it.
+            suits = ((base - base.amin(0)) @ topics.log().T).detach().cpu()
+            topics = topics[linear_sum_assignment(suits, maximize=True)[1]]
+        return base + data.num_words * topics
+    if prior.plate != "documents":
+        return base + 1
+    rows = base.movedim(prior.axis, 0)
+    words = data.lengths.clamp_min(1) / rows.flatten(1).sum(1)
+    return (rows * (1 + words).reshape(-1, *[1] * (rows.dim() - 1))).movedim(0, prior.axis)
+
+
+def mean(prior: Prior, data: Data) -> Tensor | float:
+    if _is_topics(prior, data) and len(prior.shape) == 2:
+        return (data.num_words * data.start.topics(data.num_words)()).log()
+    return getattr(prior.fn, "loc", 0.0)
+
+
+def variance(prior: Prior) -> Tensor:
+    spread = torch.as_tensor(getattr(prior.fn, "scale", 1.0))
+    return (spread**2).clamp_max(1.0 if prior.plate else _SHARED_VARIANCE)
+
+
+def _is_topics(prior: Prior, data: Data) -> bool:
+    return not prior.plate and prior.shape[-2:] == (data.num_topics, data.num_words)
