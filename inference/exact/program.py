@@ -91,13 +91,22 @@ class Program:
         """The data, without most of the pairs if possible."""
         return self.data.sample_pairs(_CHECKED_PAIRS) if self.samples_pairs else self.data
 
-    @property
-    def checked(self) -> Data:
-        """The data for numerical checks. The graph vouches for the elements that it leaves out."""
-        story, data = self.story, self.on(self.data.hollow(())).few_pairs
-        plates = {group.plate for group in self.graph.groups}
-        plates -= story.measured | story.whole_anywhere | story.pooled
-        return data.with_entries({plate: data.first(plate, _CHECKED_ELEMENTS) for plate in plates})
+    def _verify(self, estimator: str) -> None:
+        """The graph vouches for the elements of a plate that it can compile, so a few will do."""
+        whole = self.on(self.data.hollow(())).few_pairs
+        few = {
+            group.plate: whole.first(group.plate, _CHECKED_ELEMENTS) for group in self.graph.groups
+        }
+        programs, at_points = (self.model, self.guide), checks.needs_points(self.graph)
+        try:
+            return checks.verify(*programs, (whole.with_entries(few),), estimator, at_points)
+        except NotExact:
+            raise
+        except (RuntimeError, IndexError, ValueError):
+            if not few:
+                raise
+        # The story may need all of them.
+        return checks.verify(*programs, (whole,), estimator, at_points)
 
     @property
     def refusal(self) -> NotExact | None:
@@ -114,8 +123,7 @@ class Program:
         if checks.is_proved(self.graph):
             return None
         try:
-            at_points = checks.needs_points(self.graph)
-            checks.verify(self.model, self.guide, (self.checked,), estimator, at_points)
+            self._verify(estimator)
         except NotExact as error:
             return error
         mixing = (site for site in self.story.statements.values() if site.reads(MIXED))
