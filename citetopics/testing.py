@@ -22,7 +22,7 @@ from citetopics.fitting.running.state import State
 from citetopics.fitting.using.posterior import Posterior
 from citetopics.inference.cavi.ascent import Ascent
 from citetopics.inference.compiled.engine import Engine
-from citetopics.inference.compiled.schedules import Batch
+from citetopics.inference.compiled.schedules import BatchSchedule
 from citetopics.inference.exact.ascent import Derived
 from citetopics.inference.exact.bound import Bound, Choices
 from citetopics.inference.exact.predictive import Predictor
@@ -120,7 +120,7 @@ def _compiled(problem: Problem, values: Values) -> str:
     held, held_by_hand = engine.evaluate(held=True).objective, derived.score(values).objective
     found = [(held, held_by_hand)]
     if not still & graph.local.keys():
-        steppers = Batch(engine, True, 1), Ascent(derived, values)
+        steppers = BatchSchedule(engine, True, 1), Ascent(derived, values)
         for stepper in steppers:
             stepper.frozen = still
             stepper.step(1)
@@ -231,7 +231,8 @@ def _minibatches(program: Program, values: Values) -> str:
                 "entries that data.plate yields"
             ) from error
     for key, got in average.items():
-        if not np.isclose(got, want := whole.term(key).sum().item(), rtol=1e-8):
+        want = whole.term(key).sum().item()
+        if not np.isclose(got, want, rtol=1e-8):
             raise CitetopicsError(
                 f"minibatches are biased at site {key[1]!r} in the {key[0]}, {got:.3f} against "
                 f"{want:.3f} nats: a batch has some of a plate's elements, with more "

@@ -1,7 +1,7 @@
-"""What the general kernel costs: beside the hand-written kernels, beside autograd, and at scale.
+"""What a model of your own costs: beside the built-in one, beside autograd, and at scale.
 
 One thread. Times are CPU seconds, so other work on the machine hardly counts. Beside a
-hand-written kernel, an iteration's time is the difference between a long fit and a short one, each
+built-in model, an iteration's time is the difference between a long fit and a short one, each
 the least of several taken in turns.
 """
 
@@ -64,11 +64,11 @@ def iterations(fits: list[tuple[Callable[[int], float], int]], turns: int) -> li
     return ((long - short) / [number for _, number in fits]).tolist()
 
 
-def against_hand_written(model: str, corpus: str | int, size: int, number: int, turns: int) -> dict:
+def against_built_in(model: str, corpus: str | int, size: int, number: int, turns: int) -> dict:
     data = corpus_named(corpus)
     fits = [(timed(model_named(model, size, wrap), data), number) for wrap in (False, True)]
     theirs, ours = iterations(fits, turns)
-    return {"baseline": 1e3 * theirs, "general": 1e3 * ours, "unit": "ms"}
+    return {"baseline": 1e3 * theirs, "own": 1e3 * ours, "unit": "ms"}
 
 
 def against_autograd(model: str, corpus: str, size: int, number: int, turns: int) -> dict:
@@ -77,7 +77,21 @@ def against_autograd(model: str, corpus: str, size: int, number: int, turns: int
     step = partial(iteration, chosen, data, number, method="derived", **OPTIONS)
     seconds = [(step(backend="torch"), step(backend="compiled")) for _ in range(turns)]
     theirs, ours = np.min(seconds, axis=0)
-    return {"baseline": 1e3 * theirs, "general": 1e3 * ours, "unit": "ms"}
+    return {"baseline": 1e3 * theirs, "own": 1e3 * ours, "unit": "ms"}
+
+
+def set_up(model: str, corpus: str, size: int, turns: int) -> dict:
+    """From the call of `fit` to the first row of its history."""
+    data, chosen = corpus_named(corpus), model_named(model, size, wrapped=True)
+    seconds: list[float] = []
+    for _ in range(turns):
+        started = time.process_time()
+
+        def note(_: object, started: float = started) -> None:
+            seconds.append(time.process_time() - started)
+
+        ct.fit(chosen, data, max_iterations=0, callback=note, **OPTIONS)
+    return {"own": min(seconds), "unit": "s"}
 
 
 def whole_fit(
@@ -101,7 +115,7 @@ def first_fits() -> list[dict]:
         call = {"env": os.environ | {"NUMBA_CACHE_DIR": cache}, "cwd": Path(__file__).parent}
         for name in (*EXAMPLES, EXAMPLES[0]):
             seconds = subprocess.check_output([sys.executable, "-c", script, name], **call)
-            rows.append({"model": name, "general": float(seconds), "unit": "s"})
+            rows.append({"model": name, "own": float(seconds), "unit": "s"})
     return rows
 
 
@@ -120,24 +134,26 @@ def main() -> None:
             for name, wrap in ((baseline, False), (model, True))
         )
         for column, unit in (("seconds", "s"), ("peak_gb", "GB"), ("passes", "passes")):
-            found = {"baseline": theirs[column], "general": ours[column], "unit": unit}
+            found = {"baseline": theirs[column], "own": ours[column], "unit": unit}
             rows.append({"benchmark": benchmark, "model": model} | keys | found)
 
     turns = 1 if quick else 4
     for model in WRAPPED[: 1 if quick else None]:
         for corpus, size, number in (("citeseer", 10, 300), ("cora", 50, 100), (medium, 50, 10)):
             keys = {"corpus": corpus, "size": size, "number": 2 if quick else number}
-            add(against_hand_written, model=model, turns=turns, **keys)
+            add(against_built_in, model=model, turns=turns, **keys)
     for model in EXAMPLES[: 1 if quick else None]:
         keys = {"corpus": "citeseer", "size": 10, "number": 2 if quick else 12}
         add(against_autograd, model=model, turns=min(turns, 3), **keys)
+    for model in (*WRAPPED, *EXAMPLES)[: 1 if quick else None]:
+        add(set_up, model=model, corpus="cora", size=10, turns=turns)
     for model in WRAPPED[: 0 if quick else None]:
         side_by_side("memory", model, model, corpus=large, size=50, method=None, limit=2)
     if not quick:
         add(first_fits)
     online = {"corpus": million, "size": 50, "method": "online", "limit": None}
     side_by_side("online", "LinkLDA", "bayesian_link_lda", **online)
-    columns = ("benchmark", "model", "corpus", "size", "baseline", "general", "unit")
+    columns = ("benchmark", "model", "corpus", "size", "baseline", "own", "unit")
     experiment.table([{column: row.get(column) for column in columns} for row in rows])
 
 

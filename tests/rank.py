@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import citetopics as ct
-from citetopics.inference.compiled.schedules import Batch
+from citetopics.inference.compiled.schedules import BatchSchedule
 
 MODELS = [
     ct.LinkPLSALDA(3),
@@ -21,7 +21,7 @@ OPTIONS = {"max_iterations": 12, "tolerance": 0, "threads": 1}
 
 if __name__ == "__main__":
     folder, rank, size = Path(sys.argv[1]), int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
-    shard, step = ct.open_corpus(folder / "corpus").shard(rank, size), Batch.step
+    shard, step = ct.open_corpus(folder / "corpus").shard(rank, size), BatchSchedule.step
 
     def logged(self, iteration):
         if sys.argv[2:] == [str(iteration)] and rank == size - 1:
@@ -30,7 +30,7 @@ if __name__ == "__main__":
             print(iteration, file=log)
         step(self, iteration)
 
-    Batch.step = logged
+    BatchSchedule.step = logged
     for model in MODELS:
         saving = {"checkpoint": folder / f"{model.name}.checkpoint", "checkpoint_seconds": 0}
         fit = ct.fit(model, shard, distributed=True, **saving, **OPTIONS)

@@ -13,7 +13,7 @@ from cases import MODELS, every_model, needs_data, random_corpus
 import citetopics as ct
 from citetopics.inference import loop
 from citetopics.inference.cavi.ascent import Ascent
-from citetopics.inference.compiled.schedules import Batch
+from citetopics.inference.compiled.schedules import BatchSchedule
 
 WAYS = [
     {"method": "cavi"},
@@ -124,7 +124,7 @@ def test_a_fit_leaves_the_callers_state_alone(way):
 
 
 def test_ctrl_c_keeps_the_fit_so_far(monkeypatch, usual_ctrl_c):
-    model, corpus, step = ct.LinkPLSALDA(2), ct.datasets.toy(), Batch.step
+    model, corpus, step = ct.LinkPLSALDA(2), ct.datasets.toy(), BatchSchedule.step
     expected = ct.fit(model, corpus, max_iterations=3)
 
     def interrupted(self, iteration):
@@ -132,7 +132,7 @@ def test_ctrl_c_keeps_the_fit_so_far(monkeypatch, usual_ctrl_c):
             os.kill(os.getpid(), signal.SIGINT)
         step(self, iteration)
 
-    monkeypatch.setattr(Batch, "step", interrupted)
+    monkeypatch.setattr(BatchSchedule, "step", interrupted)
     with pytest.warns(ct.CitetopicsWarning, match="after 3 iterations"):
         fit = ct.fit(model, corpus, starts=5)
     assert fit.interrupted

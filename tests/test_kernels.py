@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy import special as scipy_special
 
 import citetopics as ct
-from citetopics.inference.compiled import engine, table, workers
+from citetopics.inference.compiled import engine, sweeps, table, workers
 from citetopics.inference.compiled.kernels import special
 from citetopics.inference.compiled.kernels.records import InnerLoop
 
@@ -40,7 +40,7 @@ def assert_twins(model, corpus, **options):
 
 @pytest.mark.parametrize("name", COMPILED)
 @pytest.mark.parametrize(
-    ("size", "alpha", "pseudo_count", "scale", "sweeps"),
+    ("size", "alpha", "pseudo_count", "scale", "number"),
     [
         (1, 0.1, 0.01, 1, 1),
         (3, 1e-4, 0.0, 1, 1),
@@ -48,12 +48,12 @@ def assert_twins(model, corpus, **options):
         (19, 50.0, 5.0, 10**6, 1),
     ],
 )
-def test_kernels_are_the_plain_updates(name, size, alpha, pseudo_count, scale, sweeps):
+def test_kernels_are_the_plain_updates(name, size, alpha, pseudo_count, scale, number):
     corpus = random_corpus(size, documents=12, words=13, dated=True)
     corpus.counts = corpus.counts * np.int32(scale)
     options = {} if name == "ctm" else {"alpha": alpha, "estimate_alpha": size == 8}
     model = MODELS[name](size, pseudo_count=pseudo_count, **options)
-    assert_twins(model, corpus, max_iterations=6, inner_sweeps=sweeps)
+    assert_twins(model, corpus, max_iterations=6, inner_sweeps=number)
 
 
 @pytest.mark.parametrize("name", COMPILED)
@@ -61,7 +61,7 @@ def test_kernels_are_the_plain_updates(name, size, alpha, pseudo_count, scale, s
 def test_threads_and_blocks_change_nothing(name, largest_copy, monkeypatch):
     monkeypatch.setattr(table, "_LARGEST_COPY", largest_copy)
     monkeypatch.setattr(workers, "_WORTH_A_THREAD", 0)
-    monkeypatch.setattr(engine, "BLOCK", 7)
+    monkeypatch.setattr(sweeps, "BLOCK", 7)
     model, corpus = MODELS[name](5), random_corpus(documents=30, words=21)
     assert_twins(model, corpus, max_iterations=4, threads=3)
     for method in ("cavi", "online"):
@@ -92,7 +92,7 @@ def test_online_refines_a_cited_documents_column_by_equation_12():
     data, values = state.data, {name: state[name] for name in state.names}
     program = model.specification().program(data)
     kernels = engine.Engine(program, values, "float64")
-    cited, links = kernels.plsa, np.zeros((data.num_targets, 3))
+    cited, links = kernels.sweeps.plsa, np.zeros((data.num_targets, 3))
     np.add.at(links, data.links.value, data.links.count[:, None] * state["varphi"])
     words, omega = data.cited_words.count @ state["xi"], cited.omega.storage
     cited.link_counts = table.padded(links, omega.width)

@@ -8,12 +8,13 @@ from citetopics.inference.compiled import visits
 from citetopics.inference.compiled.kernels import plsa
 from citetopics.inference.compiled.kernels.records import InnerLoop
 from citetopics.inference.compiled.layout import KernelLayout
+from citetopics.inference.compiled.part import Part
 from citetopics.inference.compiled.shared import Point, Shared
 from citetopics.inference.compiled.table import aligned_zeros, padded
 from citetopics.inference.graph.expressions import COLUMN, DRAW
 
 
-class Cited:
+class Cited(Part):
     """Its kernel can refine a document's own column of Omega between sweeps, as online needs."""
 
     def __init__(self, layout: KernelLayout, pi: Point, omega: Point) -> None:
@@ -25,9 +26,10 @@ class Cited:
     @staticmethod
     def of(layout: KernelLayout, tables: Mapping[str, Shared]) -> "Cited | None":
         group, found = layout.group, {}
-        for lookup in (x for x in group.lookups if x.power == 1 and not x.pieced):
+        for lookup in (x for x in group.lookups if x.power == 1 and not x.stacked):
             indices = tuple(index.leaf(DRAW) or index.leaf(COLUMN) for index in lookup.indices)
-            if isinstance(table := tables.get(lookup.tables[0]), Point):
+            table = tables.get(lookup.tables[0])
+            if isinstance(table, Point):
                 found[indices] = table
         z = next(iter(group.sizes), "")
         is_plsa = layout.is_direct and (len(group.lookups), len(group.sizes), group.scale) == (
@@ -83,3 +85,7 @@ class Cited:
     def state(self) -> dict[str, np.ndarray]:
         names = ("link_counts", "scale") if len(self.link_counts) else ()
         return {f"cited/{name}": getattr(self, name) for name in names}
+
+    def restore(self, saved: Mapping[str, np.ndarray]) -> None:
+        """A user's model had no such refinement in version 2."""
+        super().restore(self.state() | dict(saved))

@@ -59,7 +59,7 @@ def index(group: Group, data: Data) -> Indexing:
             (documents,) = np.diff(matrix.indptr)[rows].nonzero()
             own = np.zeros((size, column.max() + 1), np.int64)
             own[documents] = _places(lookup, group, documents, 0 * documents, 1 + 0 * documents)
-        cells[lookup.site] = Cells(own, column, offset, by_key or lookup.pieced)
+        cells[lookup.site] = Cells(own, column, offset, by_key or lookup.stacked)
     if renumbers:
         matrix, rows = _by_keys(group, cells, matrix, rows), np.arange(len(rows))
     return Indexing(matrix, rows, cells)

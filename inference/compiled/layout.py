@@ -11,13 +11,14 @@ from citetopics.data.entries import Values
 from citetopics.data.plates import MEAN_ASSIGNMENT
 from citetopics.inference.compiled.indexing import Cells, index
 from citetopics.inference.compiled.kernels import cells
+from citetopics.inference.compiled.part import Part
 from citetopics.inference.compiled.shared import Shared
 from citetopics.inference.compiled.table import Scratch, Table, as_arrays
 from citetopics.inference.compiled.workers import Workers
 from citetopics.inference.exact.program import Program
 from citetopics.inference.graph.cells import states
 from citetopics.inference.graph.structure import Group, Lookup
-from citetopics.inference.graph.tables import pieces
+from citetopics.inference.graph.tables import stacked_cells
 
 
 class Reader(NamedTuple):
@@ -29,7 +30,7 @@ class Reader(NamedTuple):
     power: float
 
 
-class KernelLayout:
+class KernelLayout(Part):
     """`starts` is where each local table begins among a document's cells.
 
     Attributes:
@@ -57,6 +58,7 @@ class KernelLayout:
         self.firsts = np.append(0, np.cumsum(np.diff(self.matrix[0])[self.rows]))
         self.factorised = len(group.assignments) > 1
         self.assignments = _assignments(group, values)
+        self._coins = {name for name in self.assignments if values[name].dim() == 1}
         self._held: np.ndarray | None = None
         self.scratch, self.wide_scratch = Scratch(dtype), Scratch(np.dtype(np.float64))
 
@@ -83,7 +85,7 @@ class KernelLayout:
         self.keyed = {name for lookup in keyed for name in lookup.tables}
         self.by_key: list[Reader] = []
         keys, first = indexing.matrix.shape[1], keyed[0] if len(keyed) == 1 else None
-        plain = first and first.power == 1 and not (first.pieced or self.factorised)
+        plain = first and first.power == 1 and not (first.stacked or self.factorised)
         self.is_direct = bool(
             first and plain and _is_transposed(found[first.site], tables[first.tables[0]], keys)
         )
@@ -106,7 +108,7 @@ class KernelLayout:
     ) -> None:
         size, low = self.group.size, 0
         flat = np.broadcast_to(found.rows[:, found.column] + found.offset, (keys, size)).ravel()
-        flat = pieces(lookup, program.graph).numpy()[flat] if lookup.pieced else flat
+        flat = stacked_cells(lookup, program.graph).numpy()[flat] if lookup.stacked else flat
         for name in lookup.tables:
             table = tables[name]
             (chosen,) = np.nonzero((flat >= low) & (flat < low + table.shape.numel()))
@@ -152,6 +154,15 @@ class KernelLayout:
         if self._held is None:  # Only a start is held, so the table cannot have changed.
             self._held = self._take_logs()[:, : len(q)] @ q + special.entr(q).sum()
         return self._held
+
+    def state(self) -> dict[str, np.ndarray]:
+        """Of the factors that are read before they are updated. A Bernoulli's is its ones'."""
+        kept = list(self.assignments.items())[1:]
+        return {name: rows[:, 1] if name in self._coins else rows for name, rows in kept}
+
+    def restored(self) -> None:
+        for name in self._coins & self.state().keys():
+            self.assignments[name][:, 0] = 1 - self.assignments[name][:, 1]
 
     def impossible(self) -> np.ndarray:
         """The documents with an element that no state can give, which the floor has hidden."""

@@ -15,6 +15,7 @@ from citetopics.data.entries import Values
 from citetopics.inference.cavi.factors import dirichlet, logistic_normal
 from citetopics.inference.compiled.kernels import pair_blocks
 from citetopics.inference.compiled.kernels.records import LOCAL, filled
+from citetopics.inference.compiled.part import Part
 from citetopics.inference.compiled.shared import (
     as_parameters,
     concentration_of,
@@ -30,7 +31,7 @@ from citetopics.inference.graph.tables import covariance_of
 _ROWS_AT_ONCE = 10_000
 
 
-class Local(ABC):
+class Local(Part, ABC):
     """`first` is gamma or lambda, with a row for each document."""
 
     first: np.ndarray
@@ -66,20 +67,6 @@ class Local(ABC):
     def maximise(self, values: Values, names: Collection[str]) -> float:
         """Update these of its prior's estimates, in `values`. Returns as `set_prior` does."""
 
-    @abstractmethod
-    def bound(self) -> float:
-        """The terms that the kernel leaves out."""
-
-    @abstractmethod
-    def state(self) -> dict[str, np.ndarray]: ...
-
-    def restore(self, saved: Mapping[str, np.ndarray]) -> None:
-        for name, array in self.state().items():
-            array[...] = saved[name]
-
-    def export(self) -> Values:
-        return {name: torch.from_numpy(part) for name, part in self.state().items()}
-
 
 class LocalDirichlet(Local):
     def __init__(self, name: str, program: Program, values: Values) -> None:
@@ -113,7 +100,8 @@ class LocalDirichlet(Local):
         return sum((change[rows] * self.logs(rows)).sum() for rows in self._blocks())
 
     def maximise(self, values: Values, names: Collection[str]) -> float:
-        if (name := self.estimates.get("concentration", "")) not in names:
+        name = self.estimates.get("concentration", "")
+        if name not in names:
             return 0.0
         old, sums = self.prior[0], sum(self.logs(rows).sum(0) for rows in self._blocks())
         totals = self.group.total(np.append(sums, len(self.first)))

@@ -1,7 +1,5 @@
 """The pairs of a blockmodel, in time linear in the links."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -13,13 +11,14 @@ from citetopics.inference.cavi.factors.multinomial import safe_log
 from citetopics.inference.cavi.pairwise_linear import LinearPairwiseUpdates
 from citetopics.inference.compiled.kernels.pair_blocks import normalise
 from citetopics.inference.compiled.local import LocalDirichlet
+from citetopics.inference.compiled.part import Part
 from citetopics.inference.exact.program import Program
 from citetopics.inference.graph.structure import PairFactor
 
 _ROWS_AT_ONCE = 10_000
 
 
-class Pairs:
+class PairBlocks(Part):
     """Updates the lambdas in place, and hands their topic counts to theta as offsets."""
 
     def __init__(
@@ -100,7 +99,5 @@ class Pairs:
     def state(self) -> dict[str, np.ndarray]:
         return {n: lam.numpy() for n, lam in zip(self.factor.lambdas, self.lambdas, strict=True)}
 
-    def restore(self, saved: Mapping[str, np.ndarray]) -> None:
-        for name, array in self.state().items():
-            array[...] = saved[name]
+    def restored(self) -> None:
         self._count()

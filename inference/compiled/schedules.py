@@ -42,7 +42,7 @@ class Schedule(Stepper):
         return engine.maximise(tables, rest, self.frozen - engine.graph.local.keys())
 
 
-class Batch(Schedule):
+class BatchSchedule(Schedule):
     """The twin of `Ascent`, or with no `inner_sweeps` of `PaperAscent`. The bound comes from the
     E-step's own sums and the M-step's gains, with no further pass."""
 
@@ -64,7 +64,7 @@ class Batch(Schedule):
                 engine.sweep_documents()
             engine.exchange()
             inner = InnerLoop(1)
-        visited = engine.visit_all(inner, engine.moving)
+        visited = engine.sweeps.visit_all(inner, engine.moving)
         score = engine.score(visited + self._end_pass(engine.moving, []))
         before, self.latest = self.latest or score, score
         self.fell = score.objective < before.objective - 1e-7 * abs(before.objective)
@@ -77,7 +77,7 @@ class Batch(Schedule):
         return self.fell and self.engine.message is not None
 
 
-class Online(Schedule):
+class OnlineSchedule(Schedule):
     """The tables that generate words follow a running average of minibatches' expected counts.
 
     For a point estimate that is stepwise EM. For a Dirichlet posterior it is the natural-gradient
@@ -93,7 +93,7 @@ class Online(Schedule):
         self, engine: Engine, held: bool, inner_sweeps: int, batch_size: int | None
     ) -> None:
         super().__init__(engine, held, inner_sweeps)
-        text = [x for x in engine.layouts if x.group.plate in ("words", "cited_words")]
+        text = [x for x in engine.sweeps.layouts if x.group.plate in ("words", "cited_words")]
         keyed = {name for layout in text for name in layout.keyed} - set(engine.by_document)
         computed = {
             n: engine.parameters_of(n) for n in engine.moving if n in engine.autograd.lookups
@@ -114,8 +114,8 @@ class Online(Schedule):
         self.batches = Minibatches(layout, cost * max(x.table.size for x in text), batch_size)
         for table in (engine.tables[name] for name in self.each_batch):
             table.start_average(self.batches.tokens / (ranks if isinstance(table, Computed) else 1))
-        if engine.plsa:
-            engine.plsa.start_refining(
+        if engine.sweeps.plsa:
+            engine.sweeps.plsa.start_refining(
                 engine.group.sum(self.batches.lengths[len(layout.rows) :].sum())
             )
 
@@ -131,9 +131,9 @@ class Online(Schedule):
         )
         parameters = [name for name in self.parameters if name not in self.frozen]
         for citing, cited, rate, share in self.batches.of(engine.program.data.seed, iteration):
-            engine.visit(citing, inner, moving + waiting)
-            if engine.cited:
-                engine.visit_cited(cited, inner, moving + waiting)
+            engine.sweeps.visit(citing, inner, moving + waiting)
+            if engine.sweeps.cited:
+                engine.sweeps.visit_cited(cited, inner, moving + waiting)
             engine.complete(moving, also=waiting)
             for name in moving:
                 engine.tables[name].blend(1 - rate, rate / share)
@@ -147,12 +147,12 @@ def infer(engine: Engine) -> None:
     if engine.message:
         engine.evaluate(held=True)
     paired = engine.pairs is not None and len(engine.pairs.pairs) > 0
-    apart = not any(layout.factorised for layout in engine.citing)
+    apart = not any(layout.factorised for layout in engine.sweeps.citing)
     alone = apart and not (engine.by_document or engine.autograd.local)
     if engine.pairs:
         engine.pairs.offsets[:] = 0.0
     if alone:
-        engine.visit_all(_INFER, ())
+        engine.sweeps.visit_all(_INFER, ())
     if engine.pairs:
         engine.pairs.spread()
     if paired or not alone:

@@ -1,11 +1,6 @@
-"""The tables that more than one document may read, each with its own M-step.
-
-What they add to the bound is this process's share: a table that all processes hold counts for a
-part in each.
-"""
+"""The tables that more than one document may read, each with its own M-step."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 
 import numpy as np
 import torch
@@ -15,6 +10,7 @@ from torch import Tensor
 from citetopics.data.entries import Values
 from citetopics.inference.cavi.factors.dirichlet import log_beta
 from citetopics.inference.compiled.kernels import cells
+from citetopics.inference.compiled.part import Part
 from citetopics.inference.compiled.table import Table, aligned_zeros
 from citetopics.inference.compiled.workers import Workers
 from citetopics.inference.exact.program import Program
@@ -23,7 +19,7 @@ from citetopics.inference.graph.statements import Statement
 from citetopics.utils.processes import ProcessGroup
 
 
-class Shared(ABC):
+class Shared(Part, ABC):
     """Its rows are `storage`'s columns."""
 
     def __init__(
@@ -56,28 +52,6 @@ class Shared(ABC):
     @abstractmethod
     def blend(self, keep: float, add: float) -> None:
         """Move to `keep` of the average plus `add` of the counts."""
-
-    def bound(self) -> float:
-        """Its own terms of the bound."""
-        return 0.0
-
-    def log_prior(self) -> float:
-        return 0.0
-
-    def export(self) -> Values:
-        return {}
-
-    def state(self) -> dict[str, np.ndarray]:
-        """Views of all that the next step depends on."""
-        return {}
-
-    def restore(self, saved: Mapping[str, np.ndarray]) -> None:
-        for name, array in self.state().items():
-            array[...] = saved[name]
-        self.restored()
-
-    def restored(self) -> None:  # noqa: B027
-        """The arrays of `state` have been overwritten."""
 
     def _as_given(self, stored: np.ndarray) -> np.ndarray:
         return stored[:, : self.rows].T.reshape(self.shape, copy=False)
@@ -156,7 +130,7 @@ def normalisers(prior: Tensor) -> float:
     return log_beta(distinct).sum().item() * prior.numel() / distinct.numel()
 
 
-class Dirichlet(Shared):
+class SharedDirichlet(Shared):
     """The kernel reads exp E[log table]. Rows beyond the `free` ones are training documents'."""
 
     def __init__(
@@ -248,6 +222,9 @@ class Computed(Shared):
     def state(self) -> dict[str, np.ndarray]:
         return {f"average/{self.name}": self.average} if hasattr(self, "average") else {}
 
+    def export(self) -> Values:
+        return {}
+
 
 class Message(Computed):
     """What the sites that read mean assignments say to each document's words.
@@ -283,3 +260,6 @@ class Message(Computed):
         return {
             f"{n}/{self.name}": getattr(self, n) for n in ("logs", "last_move", "steps", "shares")
         }
+
+    def export(self) -> Values:
+        return {self.name: torch.from_numpy(self.shares)}

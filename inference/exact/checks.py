@@ -32,7 +32,7 @@ def is_proved(graph: Graph) -> bool:
     """Whether the graph has left nothing to test: every site is a factor that it knows, on a
     variable that starts within its range."""
     kinds = {table.kind for table in graph.tables.values()}
-    if graph.remainder or COMPUTED in kinds or any(lookup.pieced for lookup in graph.lookups):
+    if graph.remainder or COMPUTED in kinds or any(lookup.stacked for lookup in graph.lookups):
         return False
     priors = (graph.story.model[name] for name in graph.tables if name in graph.story.guide)
     fixed = [(name, x.constant) for site in priors for name, x in site.arguments.items()]
@@ -102,7 +102,7 @@ def _check_stage(
     for key in symbolic.sites:
         with _unfit(key[1], fallback):
             _check_summable(key, symbolic)
-    for place in _POINTS[estimator] * at_points:
+    for place in _POINTS[estimator] if at_points else ():
         points = {
             name: _point(like, sampled.sites["guide", name], place)
             for name, like in symbolic.latents.items()

@@ -58,7 +58,8 @@ class Program:
         self._found: dict[str, NotExact | None] = {}
 
     def _as_run(self, role: str, function: Callable) -> Callable:
-        modes = [Lookups()] * self.story.textbook + [self.layers[role]] * self.story.layers
+        needed = {Lookups(): self.story.textbook, self.layers[role]: self.story.layers}
+        modes = [mode for mode, is_needed in needed.items() if is_needed]
 
         def run(data: Data) -> None:
             with ExitStack() as stack:

@@ -66,7 +66,7 @@ def linear(expression: Expression, variable: Source) -> Linear:
             found = ((new, [part.get(old) for part in parts]) for new, old in pairs)
             return {new: frozenset().union(*needs) for new, needs in found if None not in needs}  # type: ignore[arg-type]
 
-        once = ("mean", "cell") * (len(parts) == 1)
+        once = ("mean", "cell") if len(parts) == 1 else ()
         if name in _MOVES:
             return kept(*_STATISTICS)
         if name in ("add", "radd", "sub", "rsub", "neg"):
@@ -78,7 +78,7 @@ def linear(expression: Expression, variable: Source) -> Linear:
             return kept("log", *once)
         if name in ("div", "truediv", "pow", "sqrt") and len(parts) == 1:
             is_first = variable in getattr(args[0], "sources", ())
-            return kept("log", *once * ("div" in name)) if is_first else {}
+            return {} if not is_first else kept("log", *once) if "div" in name else kept("log")
         if name in _SUMS:
             return kept(*once[:1])
         rules = {"cumprod": {"log": "log"}, "prod": {"log": "log"}}
@@ -213,7 +213,7 @@ def _argument(argument: Expression, site: Statement) -> tuple[str, bool]:
             break
         node, squared = node.operands[0].plain, squared or is_root
     whole = node.shape.numel() == site.shape.numel()
-    return (node.leaf(PARAMETER) or "") * whole, squared
+    return (node.leaf(PARAMETER) or "") if whole else "", squared
 
 
 def lower_bound(constraint: constraints.Constraint) -> torch.Tensor | None:

@@ -130,7 +130,7 @@ class _Writer:
     def _table(self, name: str) -> list[Formula]:
         table = self.graph.tables[name]
         uses = [(g, x) for g in self.graph.groups for x in g.lookups if name in x.tables]
-        first = next((lookup for _, lookup in uses if not lookup.pieced), None)
+        first = next((lookup for _, lookup in uses if not lookup.stacked), None)
         axes = self._axes(first) if first else ["c"]
         if len(table.parameters) == 2:
             return self._beta(name, uses, axes[:-1] if first else axes)
@@ -174,7 +174,7 @@ class _Writer:
     def _counts(self, group: Group, lookup: Lookup, axes: list[str], name: str) -> Formula:
         """The expected counts that one lookup gives to the cell at these axes."""
         indices = self._indices(lookup)
-        if lookup.pieced:
+        if lookup.stacked:
             matches = [
                 f"{self._table_name(lookup)}[{', '.join(indices)}] is {name}[{', '.join(axes)}]"
             ]
@@ -205,7 +205,7 @@ class _Writer:
         return [axis + "'" * axes[:n].count(axis) for n, axis in enumerate(axes)]
 
     def _table_name(self, lookup: Lookup) -> str:
-        if not lookup.pieced and lookup.table.plain.function is None and lookup.table.sources:
+        if not lookup.stacked and lookup.table.plain.function is None and lookup.table.sources:
             return min(lookup.table.reads(PARAMETER, DRAW), default=f"table_{lookup.site}")
         return lookup.table.name or f"table_{lookup.site}"
 

@@ -132,7 +132,8 @@ def _assignments(plate: str, latents: list[Statement], graph: Graph) -> list[Ass
         whole = start.shape[1:] == ((math.prod(sizes),) if block.form == CATEGORICAL else ())
         if block.terms and (block.form not in (CATEGORICAL, BERNOULLI) or not whole):
             raise Opaque(f"its parameter {name!r} is not a free table of probabilities")
-        assignments += [Assignment(name, block.sites, sizes)] * bool(block.terms)
+        if block.terms:
+            assignments.append(Assignment(name, block.sites, sizes))
     covered = [site for part in assignments for site in part.sites]
     for site in latents:
         if covered.count(site.name) != 1:

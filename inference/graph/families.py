@@ -22,7 +22,7 @@ from citetopics.inference.cavi.factors import dirichlet, logistic_normal
 from citetopics.inference.graph import starts
 from citetopics.inference.graph.draws import Draw, NotExact
 from citetopics.inference.graph.rules import Known, Lazy, constant, if_independent
-from citetopics.inference.graph.starts import Prior
+from citetopics.inference.graph.starts import SitePrior
 from citetopics.inference.theta import Theta
 
 
@@ -51,7 +51,7 @@ class Family:
     update: Callable[..., tuple[Tensor, ...]]
     notation: str
     covers: Callable[[Any], bool]
-    guide: Callable[[Prior, Data, Callable[..., Tensor]], Any]
+    guide: Callable[[SitePrior, Data, Callable[..., Tensor]], Any]
 
 
 def independent(like: Tensor, by_row: bool, lazy: dict[str, Lazy], **more: Any) -> Known:

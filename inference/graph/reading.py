@@ -30,7 +30,7 @@ from citetopics.inference.graph.families import family_of
 from citetopics.inference.graph.networks import Layers
 from citetopics.inference.graph.parameters import Declarations, feasible
 from citetopics.inference.graph.recorder import NeedsElements, Recorder, is_library, own_frame
-from citetopics.inference.graph.starts import Prior
+from citetopics.inference.graph.starts import SitePrior
 from citetopics.inference.graph.statements import Statement, Story
 from citetopics.inference.graph.tracing import Site, match, trace, unwrap
 from citetopics.utils.isolation import isolated
@@ -157,7 +157,9 @@ class _Reader(Declarations):
         recorder, fn = self.recorder, unwrap(site.as_written)[0]
         (settings, escaped), family = self._settings[site.name], family_of(type(fn))
         plate = site.plate if site.in_corpus else None
-        names = family.arguments if family else ["table"] * isinstance(fn, TableCategorical)
+        names = (
+            ("table",) if isinstance(fn, TableCategorical) else family.arguments if family else ()
+        )
         with recorder.paused(records=True):
             tensors = {name: getattr(fn, name) for name in names} or dict(_tensors(fn))
             hidden = Expression.fixed(torch.zeros(()), *escaped)
@@ -194,12 +196,12 @@ class _Reader(Declarations):
             )
 
 
-def _prior(site: Site, plate: str | None) -> Prior:
+def _prior(site: Site, plate: str | None) -> SitePrior:
     fn = unwrap(site.fn)[0]
     support = fn.support
     while isinstance(support, constraints.independent):
         support = support.base_constraint
-    return Prior(fn, support, site.fn.shape(), plate, len(site.plate_shape) - 1)
+    return SitePrior(fn, support, site.fn.shape(), plate, len(site.plate_shape) - 1)
 
 
 def _tensors(holder: Any, prefix: str = "") -> Iterator[tuple[str, Tensor]]:

@@ -103,7 +103,9 @@ class Recorder(Lookups):
                     self.leaf(tensor, Source(kinds.COLUMN, column, name), plate=name)
             elif id(tensor) not in self._known:
                 by_document = kind == kinds.METADATA or name in ("documents", "lengths")
-                sources = [Source(kind, name)] + [Source(kinds.DOCUMENTS, "")] * by_document
+                sources = [Source(kind, name)]
+                if by_document:
+                    sources.append(Source(kinds.DOCUMENTS, ""))
                 with self.paused():
                     self.bind(tensor, Expression.fixed(tensor, *sources))
         if kind == kinds.WHOLE and name not in ("documents", "lengths", "corpus_size"):
@@ -236,7 +238,7 @@ class Recorder(Lookups):
         in_plate = any(self.of(tensor).plate for tensor in tensors)
         for tensor, part in zip(tensors, parts, strict=True):
             if part is not tensor:
-                call = (self.of(tensor), part.shape), {}
+                call: Any = (self.of(tensor), part.shape), {}
                 name, function = ("broadcast", _first) if in_plate else ("expand", Tensor.expand)
                 node = self._node(name, function, call, part)
                 self.bind(part, self.of(tensor) if in_plate and not node.plate else node)

@@ -12,7 +12,7 @@ from citetopics.data import Data
 _SHARED_VARIANCE = 0.01
 
 
-class Prior(NamedTuple):
+class SitePrior(NamedTuple):
     """A continuous latent site as the model has it."""
 
     #: Its distribution under any `to_event`, and the support of that.
@@ -25,7 +25,7 @@ class Prior(NamedTuple):
     axis: int
 
 
-def concentration(prior: Prior, data: Data) -> Tensor:
+def concentration(prior: SitePrior, data: Data) -> Tensor:
     """The prior, plus a document's words spread as the prior has them, or plus starting topics."""
     base = getattr(prior.fn, "concentration", data.alpha.new_ones(())).expand(prior.shape)
     if _is_topics(prior, data):
@@ -42,16 +42,16 @@ def concentration(prior: Prior, data: Data) -> Tensor:
     return (rows * (1 + words).reshape(-1, *[1] * (rows.dim() - 1))).movedim(0, prior.axis)
 
 
-def mean(prior: Prior, data: Data) -> Tensor | float:
+def mean(prior: SitePrior, data: Data) -> Tensor | float:
     if _is_topics(prior, data) and len(prior.shape) == 2:
         return (data.num_words * data.start.topics(data.num_words)()).log()
     return getattr(prior.fn, "loc", 0.0)
 
 
-def variance(prior: Prior) -> Tensor:
+def variance(prior: SitePrior) -> Tensor:
     spread = torch.as_tensor(getattr(prior.fn, "scale", 1.0))
     return (spread**2).clamp_max(1.0 if prior.plate else _SHARED_VARIANCE)
 
 
-def _is_topics(prior: Prior, data: Data) -> bool:
+def _is_topics(prior: SitePrior, data: Data) -> bool:
     return not prior.plate and prior.shape[-2:] == (data.num_topics, data.num_words)

@@ -8,7 +8,7 @@ import torch
 
 from citetopics.inference.graph.expressions import Expression, Source
 from citetopics.inference.graph.parameters import Declared
-from citetopics.inference.graph.starts import Prior
+from citetopics.inference.graph.starts import SitePrior
 
 #: "model" or "guide", and a site's name.
 Term = tuple[str, str]
@@ -44,7 +44,7 @@ class Statement:
     is_discrete: bool
     size: int
     hidden: Expression
-    prior: Prior | None = None
+    prior: SitePrior | None = None
     joint: str = ""
 
     @property

@@ -59,8 +59,8 @@ class Lookup:
         indices: one for each dimension of the table. The last is the site's own value.
         argument: "table", or the "probs" or "logits" of a Bernoulli, whose table is of 0 and 1.
         power: its weight, as a multiple of its element's.
-        tables: the names of those that it reads: one, or those that its own is pieced from.
-        pieced: whether its table is their cells in another arrangement, as `torch.stack` makes.
+        tables: the names of those that it reads: one, or those that its own is stacked from.
+        stacked: whether its table is their cells in another arrangement, as `torch.stack` makes.
     """
 
     site: str
@@ -69,7 +69,7 @@ class Lookup:
     argument: str
     power: float
     tables: tuple[str, ...] = ()
-    pieced: bool = False
+    stacked: bool = False
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -144,7 +144,7 @@ class PairFactor(NamedTuple):
     lambdas: tuple[str, str]
 
 
-class Table(NamedTuple):
+class TableSource(NamedTuple):
     """One that lookups read. A draw goes by its site's name, and a computed one by a lookup's.
 
     Attributes:
@@ -173,7 +173,7 @@ class Graph:
     blocks: dict[str, Block]
     groups: list[Group] = field(default_factory=list)
     pairs: PairFactor | None = None
-    tables: dict[str, Table] = field(default_factory=dict)
+    tables: dict[str, TableSource] = field(default_factory=dict)
     opaque: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -216,7 +216,8 @@ class Graph:
     @property
     def compiled(self) -> list[str]:
         """The plates that the kernels have."""
-        return [*dict.fromkeys(group.plate for group in self.groups), *["pairs"] * bool(self.pairs)]
+        plates = list(dict.fromkeys(group.plate for group in self.groups))
+        return [*plates, "pairs"] if self.pairs else plates
 
     @property
     def lookups(self) -> list[Lookup]:

@@ -30,14 +30,14 @@ from citetopics.inference.graph.structure import (
     Block,
     Graph,
     Lookup,
-    Table,
+    TableSource,
 )
 
 
 def add_tables(graph: Graph) -> None:
     """A variable needs no autograd if all that reads it, beyond its prior, is plain lookups."""
     tables = _native(graph)
-    if graph.pairs and tables.get(graph.pairs.theta, Table("", ())).kind != LOCAL:
+    if graph.pairs and tables.get(graph.pairs.theta, TableSource("", ())).kind != LOCAL:
         leave_pairs(graph)
         tables = _native(graph)
     computed: dict[tuple[Expression, str], str] = {}
@@ -45,18 +45,20 @@ def add_tables(graph: Graph) -> None:
     def placed(lookup: Lookup) -> Lookup:
         names = tuple(name for name in tables if name in lookup.table.reads(PARAMETER, DRAW))
         if names and tables[names[0]].kind != COMPUTED:
-            return replace(lookup, tables=names, pieced=not _is_direct(lookup, graph))
+            return replace(lookup, tables=names, stacked=not _is_direct(lookup, graph))
         name = computed.setdefault((lookup.table.plain, lookup.argument), lookup.site)
         read = lookup.table.reads(PARAMETER)  # Though it be detached.
         held = (n for n, b in graph.blocks.items() if ("model", name) in b.terms or n in read)
-        graph.tables[name] = Table(COMPUTED, tuple(n for n in held if n not in graph.assignments))
+        graph.tables[name] = TableSource(
+            COMPUTED, tuple(n for n in held if n not in graph.assignments)
+        )
         return replace(lookup, tables=(name,))
 
     graph.tables = dict(tables)
     graph.groups = [replace(g, lookups=tuple(map(placed, g.lookups))) for g in graph.groups]
 
 
-def _native(graph: Graph) -> dict[str, Table]:
+def _native(graph: Graph) -> dict[str, TableSource]:
     story, tables = graph.story, {}
     uses = {x.site: (group.plate, x) for group in graph.groups for x in group.lookups}
     readers: dict[str, list[Lookup]] = {}
@@ -71,15 +73,15 @@ def _native(graph: Graph) -> dict[str, Table]:
             continue
         readers[name] = [uses[site.name][1] for site in sites]
         if block.form == TABLE and name not in graph.local:
-            tables[name] = Table(POINT, block.names)
+            tables[name] = TableSource(POINT, block.names)
         elif block.family and _is_plain(block, graph):
             is_own = story.model[name].plate and all(_is_own(*uses[s.name], graph) for s in sites)
             order = -1 if block.family is BETA else 1
             if is_own:
                 prior = _closed_prior(story.model[name], graph)
-                tables[name] = Table(LOCAL, block.names[::order], prior)
+                tables[name] = TableSource(LOCAL, block.names[::order], prior)
             elif block.family is not NORMAL:
-                tables[name] = Table(SHARED, block.names[::order])
+                tables[name] = TableSource(SHARED, block.names[::order])
     while lost := [n for n in tables if not all(_is_of(x, tables, graph) for x in readers[n])]:
         tables = {name: table for name, table in tables.items() if name not in lost}
     return tables
@@ -131,7 +133,8 @@ def _closed_prior(site: Statement, graph: Graph) -> tuple[tuple[str, str], ...]:
     for argument in (name for name in site.arguments if name in allowed):
         node, (constraint, *known) = site.arguments[argument].unexpanded, allowed[argument]
         name, shapes = node.leaf(PARAMETER), [site.shape[1:], site.shape[1:] * 2]
-        shapes += [torch.Size()] * (argument == "concentration")
+        if argument == "concentration":
+            shapes.append(torch.Size())
         if not name or name in graph.local or len(site.shape) != 2 or node.shape not in shapes:
             continue
         readers = [s for s in graph.story.statements.values() if name in s.reads(PARAMETER)]
@@ -171,8 +174,8 @@ def _is_own(plate: str, lookup: Lookup, graph: Graph) -> bool:
     return by_document and _is_direct(lookup, graph) and not any(x.reads(COLUMN) for x in others)
 
 
-def _is_of(lookup: Lookup, tables: dict[str, Table], graph: Graph) -> bool:
-    """Whether its table is one of these, or is pieced together from their cells."""
+def _is_of(lookup: Lookup, tables: dict[str, TableSource], graph: Graph) -> bool:
+    """Whether its table is one of these, or is stacked together from their cells."""
     if not lookup.table.reads(PARAMETER, DRAW) <= tables.keys():
         return False
     if _is_direct(lookup, graph):
@@ -184,10 +187,11 @@ def _is_of(lookup: Lookup, tables: dict[str, Table], graph: Graph) -> bool:
     return moves and cells and rows and lookup.argument == "table" and "doc" not in lookup.columns
 
 
-def pieces(lookup: Lookup, graph: Graph) -> torch.Tensor:
-    """For each cell of a pieced table, its place among its tables' cells laid end to end."""
+def stacked_cells(lookup: Lookup, graph: Graph) -> torch.Tensor:
+    """For each cell of a stacked table, its place among its tables' cells laid end to end."""
     numbered, first = {}, 0
     for name in lookup.tables:
         shape = graph.story.parameters[graph.tables[name].parameters[0]].start.shape
-        numbered[name] = torch.arange(first, first := first + shape.numel()).double().reshape(shape)
+        numbered[name] = first + torch.arange(shape.numel()).double().reshape(shape)
+        first += shape.numel()
     return evaluate(lookup.table, numbered, numbered).long().reshape(-1)

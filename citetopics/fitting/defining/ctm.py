@@ -80,7 +80,9 @@ class CTM(BuiltIn):
         given |= {name: getattr(self, name) for name in ("shrinkage", "fix", "warm_up")}
         warm = not self.paper if self.warm_up is None else self.warm_up
         shrunk = not self.paper if self.shrinkage is None else self.shrinkage
-        shrunk_text = ["sigma shrunk towards the identity"] * bool(shrunk and "sigma" not in fixed)
+        shrunk_text = (
+            ["sigma shrunk towards the identity"] if shrunk and "sigma" not in fixed else []
+        )
         return replace(
             spec,
             settings=spec.settings | given,

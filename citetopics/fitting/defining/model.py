@@ -207,7 +207,7 @@ class Model:
             by_token=self._by_token,
             source=self._source(),
             settings={"model": self.name} | given,
-            departures=[smoothing] * (self.pseudo_count > 0),
+            departures=[smoothing] if self.pseudo_count else [],
             held=held,
             absent_pairs=self._absent_pairs,
         )

@@ -88,7 +88,7 @@ class PairwiseLinkLDA(BuiltIn):
         return replace(
             spec,
             settings=spec.settings | own,
-            departures=spec.departures + [tied] * (self.variant == "linear"),
+            departures=spec.departures + ([tied] if self.variant == "linear" else []),
             warm_ups=dict.fromkeys(STARTS, _WARM_UP) if warm else {},
             bipartite=self.bipartite,
             pairs_are_targets=True,

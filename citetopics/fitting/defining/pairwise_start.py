@@ -15,7 +15,7 @@ from citetopics.data.observed import Observed
 from citetopics.guides.link_plsa_lda import link_plsa_lda as guide
 from citetopics.inference.cavi.pairwise import PairwiseUpdates
 from citetopics.inference.compiled.engine import Engine
-from citetopics.inference.compiled.schedules import Batch
+from citetopics.inference.compiled.schedules import BatchSchedule
 from citetopics.inference.exact.program import Program
 from citetopics.inference.loop import Finish, Plan, finish
 from citetopics.inference.priors import Priors
@@ -43,7 +43,7 @@ def _link_plsa_lda(data: Observed, run: Finish) -> tuple[torch.Tensor, np.ndarra
     roles = Data(layout, data.num_topics, data.given_alpha, data.seed)
     program = Program(link_plsa_lda, guide, Priors(None, _PSEUDO_COUNT), roles)
     engine = Engine(program, program.start(), "float64")
-    run(Batch(engine, held=True, inner_sweeps=1), Plan(ITERATIONS, TOLERANCE))
+    run(BatchSchedule(engine, held=True, inner_sweeps=1), Plan(ITERATIONS, TOLERANCE))
     fitted = engine.export()
     counts = np.full((data.num_documents, data.num_topics), alpha)
     cited_words = data.lengths.cpu().numpy()[layout.target_documents].sum()

@@ -45,7 +45,7 @@ def gathered(
         converged=run.converged,
         interrupted=run.interrupted,
         settings=spec.settings | settings,
-        departures=spec.departures + [held] * bool(spec.held) + departures,
+        departures=spec.departures + ([held] if spec.held else []) + departures,
         notes=problem.notes(),
         training=training,
         theta=posterior.theta(),

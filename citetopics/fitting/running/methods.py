@@ -102,15 +102,16 @@ class CAVI(Method):
         return [sweeps if self.inner_sweeps else "paper schedule", self.backend]
 
     def _unlike_the_printed_updates(self) -> list[str]:
-        early = f"{self.details()[0]} for each M-step, not a converged inner loop"
-        return [early] * bool(self.inner_sweeps)
+        if self.inner_sweeps is None:
+            return []
+        return [f"{self.details()[0]} for each M-step, not a converged inner loop"]
 
     def stepper(self, problem: Problem, start: Values) -> Stepper:
         updates = problem.hand_written
         if updates is None:
             raise _not_by_hand(self.name, problem)
         if self.compiled:
-            return schedules.Batch(*_engine(problem, start, self.dtype), self.inner_sweeps)
+            return schedules.BatchSchedule(*_engine(problem, start, self.dtype), self.inner_sweeps)
         if self.inner_sweeps is None:
             return PaperAscent(updates, problem.start(start)[0])
         return Ascent(updates, problem.start(start)[0], self.inner_sweeps)
@@ -133,7 +134,7 @@ class SVI(Method):
 
     def details(self) -> list[str]:
         own = [name_of(self.optimizer)] if self.optimizer else []
-        hybrid = ["hybrid"] * self.hybrid
+        hybrid = ["hybrid"] if self.hybrid else []
         return [f"{self.estimator} ELBO", *hybrid, *own, *_batches(self.batch_size)]
 
     def settings(self) -> dict[str, Any]:
@@ -184,7 +185,7 @@ class Online(Method):
                 f'{why}; or use "svi" with a batch_size'
             )
         engine = _engine(problem, start, self.dtype)
-        stepper = schedules.Online(*engine, self.inner_sweeps, self.batch_size)
+        stepper = schedules.OnlineSchedule(*engine, self.inner_sweeps, self.batch_size)
         self.batch_size = stepper.batches.size
         return stepper
 
@@ -213,7 +214,7 @@ class DerivedAscent(Method):
         is_asked_for = self.backend or self.dtype == "float32" or problem.data.layout.group.size > 1
         if self.compiled and (is_asked_for or not problem.not_compiled()):
             self.backend = "compiled"
-            return schedules.Batch(*_engine(problem, start, self.dtype), self.inner_sweeps)
+            return schedules.BatchSchedule(*_engine(problem, start, self.dtype), self.inner_sweeps)
         self.backend, why = "torch", problem.not_compiled()
         notes = [f"in torch: everything, since {why}"] if why else []
         return Ascent(problem.derived(), problem.start(start)[0], self.inner_sweeps, notes)
@@ -250,15 +251,13 @@ def _checked(name: str, value: Any) -> Any:
 
 
 def _batches(size: int | None) -> list[str]:
-    return [f"batches of {size}"] * bool(size)
+    return [f"batches of {size}"] if size else []
 
 
 def _not_by_hand(method: str, problem: Problem) -> CitetopicsError:
-    fault = f"{problem.spec.name}'s differ from its Pyro program, since {problem.edit}"
-    return CitetopicsError(
-        f"{method} needs hand-written updates{f', but {fault}' * bool(problem.edit)}: "
-        'use "derived" or "svi"'
-    )
+    fault = f", but {problem.spec.name}'s differ from its Pyro program, since {problem.edit}"
+    fault = fault if problem.edit else ""
+    return CitetopicsError(f'{method} needs hand-written updates{fault}: use "derived" or "svi"')
 
 
 def _engine(problem: Problem, start: Values, dtype: str) -> tuple[Engine, bool]:

@@ -107,7 +107,8 @@ class Problem:
     def notes(self) -> list[str]:
         account = self.data.pairs.account if "pairs" in self.program.story.plates else {}
         edited = [f"the Pyro program ran, and not the hand-written updates, since {self.edit}"]
-        return edited * bool(self.edit) + [f"{n:,} {what}" for what, n in account.items() if n]
+        counted = [f"{n:,} {what}" for what, n in account.items() if n]
+        return edited + counted if self.edit else counted
 
     def provenance(self, training: Training) -> Provenance:
         self._provenance = self._provenance or Provenance.of(self.spec, training)

@@ -78,7 +78,7 @@ def _from_the_graph(problem: Problem, cost: str, rough: Sizes) -> Sizes:
     for lookup in graph.lookups if compiled else ():
         if graph.tables[lookup.tables[0]].kind == COMPUTED and lookup.tables[0] == lookup.site:
             cells["remainder"] += lookup.table.shape.numel()
-        if lookup.pieced:
+        if lookup.stacked:
             tables.append(int(_GATHERED * lookup.table.shape.numel()))
     if "pairs" in program.story.plates and "pairs" not in compiled and cost != "torch":
         # Autograd lists every pair, for one side, and SVI a sample, for both.

@@ -145,7 +145,7 @@ class NewDocuments:
         schedules.infer(engine)
         summed, program = engine.terms(), engine.program
         shared = {name: x for name, x in values.items() if name not in program.local}
-        values = engine.export(local=True) | shared
+        values = engine.export(shared=False) | shared
         if MEAN_ASSIGNMENT in values:
             program = program.on(program.data.with_assignments(values[MEAN_ASSIGNMENT]))
 
