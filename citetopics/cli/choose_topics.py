@@ -33,8 +33,7 @@ def run(args: Namespace) -> None:
     def model(size: int) -> "ct.Model":
         return model_choice.build([args.model], Namespace(**vars(args) | {"topics": size}))[0]
 
-    read = corpora.inputs(args) + model_choice.inputs([args.model])
-    outputs.check_folder(args.out, [TABLE, PLOT], args.force, read)
+    outputs.check_folder([TABLE, PLOT], args)
     options = given(args, *methods.SHARED, *methods.CHOICE, "test_share", "ranked_documents")
     if args.topics is not None:
         options["num_topics"] = args.topics

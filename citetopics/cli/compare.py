@@ -45,9 +45,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     plan = _plan(args)
     files = [TABLE, outputs.PLOT, *(trial.file for trials in plan for trial in trials)]
-    outputs.check_folder(
-        args.out, files, args.force, corpora.inputs(args) + model_choice.inputs(args.model)
-    )
+    outputs.check_folder(files, args)
     train, test = corpora.split(corpora.read(args), args)
     note("trying one iteration of each method")
     plan = [_rehearsed(trials, train, may_skip=args.method is None) for trials in plan]

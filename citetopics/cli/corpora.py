@@ -6,15 +6,14 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from typing import Any
 
 import citetopics as ct
-from citetopics.cli.flags import given, spelled
+from citetopics.cli.flags import WORD_FILES, given, spelled
 from citetopics.cli.terminal import note, size
 
 DATA_SETS = ("api-docs", "associated-press", "citeseer", "cora", "toy")
 _SHOWN_WORDS = 20
-_WORD_FILES = ("stop_words", "extra_stop_words")
 _TEXT_FLAGS = (
     "language",
-    *_WORD_FILES,
+    *WORD_FILES,
     "min_length",
     "min_documents",
     "max_share",
@@ -93,11 +92,6 @@ def add_arguments(
     add("--test-share", type=float, metavar="SHARE", help="how much to hold out (default: 0.5)")
 
 
-def inputs(args: Namespace) -> list[str]:
-    single = given(args, "corpus", "vocabulary", *_WORD_FILES).values()
-    return [*single, *args.more, *(args.links or [])]
-
-
 def read(args: Namespace, like: "ct.Fit | ct.Recommender | None" = None) -> "ct.Corpus":
     """The corpus, pruned if that was asked for."""
     pruning = given(args, *_PRUNING_FLAGS)
@@ -135,6 +129,10 @@ def _note_words(corpus: "ct.Corpus") -> None:
         note(f"left out repeated notices, such as {longest!r}")
 
 
+def read_training(args: Namespace) -> "ct.Corpus":
+    return read(args) if args.split is None else split(read(args), args)[0]
+
+
 def split(corpus: "ct.Corpus", args: Namespace) -> tuple["ct.Corpus", "ct.Corpus"]:
     if args.split < 0:
         raise ct.CitetopicsError(f"--split takes a seed of 0 or more, not {args.split}")
@@ -158,7 +156,7 @@ def _open(args: Namespace, like: "ct.Fit | ct.Recommender | None") -> "ct.Corpus
             f"{args.corpus} is neither a file nor a data set ({', '.join(DATA_SETS)})"
         )
     options = given(args, *_CORPUS_FLAGS) | file_options(args)
-    for flag, path in given(args, *_WORD_FILES).items():
+    for flag, path in given(args, *WORD_FILES).items():
         options[flag] = _words(path, args.encoding or "utf-8-sig")
     source = [args.corpus, *args.more] if args.more else args.corpus
     return ct.read_corpus(source, like=like, **options)

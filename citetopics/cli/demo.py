@@ -30,7 +30,7 @@ def run(args: Namespace) -> None:
     import pandas as pd
 
     files = {method: method + outputs.FIT_SUFFIX for method in ("cavi", "svi")}
-    outputs.check_folder(args.out, [*files.values(), outputs.PLOT, REPORT], args.force)
+    outputs.check_folder([*files.values(), outputs.PLOT, REPORT], args)
     note("reading the docstrings of NumPy, SciPy and pandas, linked by their See Also entries")
     train, test = ct.datasets.api_docs().prune().split(seed=0)
     note(f"training on {size(train)}", "loading the kernels, which the first run compiles")

@@ -36,7 +36,7 @@ def run(args: Namespace) -> None:
 
     for path, kind in ((args.out, TABLE), (args.plot, "plot")):
         if path is not None:
-            outputs.check_file(path, kind, args.force, [args.fit, args.names])
+            outputs.check_file(path, kind, args)
     if args.out and args.plot and outputs.is_same_file(args.out, args.plot):
         raise ct.CitetopicsError("--out and --plot name the same file")
     fit = ct.load(args.fit)

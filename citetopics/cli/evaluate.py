@@ -42,8 +42,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     if args.out is not None:
-        read = [args.fit, *corpora.inputs(args), *model_choice.inputs([args.model or ""])]
-        outputs.check_file(args.out, TABLE, args.force, read)
+        outputs.check_file(args.out, TABLE, args)
     elif args.by_document:
         raise ct.CitetopicsError("--by-document needs --out")
     fit = model_choice.load(args.fit, args.model)

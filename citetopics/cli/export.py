@@ -30,7 +30,7 @@ def run(args: Namespace) -> None:
         )
     networks = ("citation", "co-citation") if args.vosviewer else ()
     files = {network: f"vosviewer-{network}.json" for network in networks}
-    outputs.check_folder(args.out, files.values(), args.force)
+    outputs.check_folder(files.values(), args)
     options: dict[str, Any] = {"names": names(args), "force": args.force}
     written = ct.explore.export(fit, args.out, **options, **given(args, "format", "number", "by"))
     for network, file in files.items():

@@ -31,14 +31,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     path = Path(args.out)
-    read = [*corpora.inputs(args), *model_choice.inputs([args.model]), args.checkpoint]
-    outputs.check_file(path, "fit", args.force, read)
+    outputs.check_file(path, "fit", args)
     (model,) = model_choice.build([args.model], args)
-    corpus = corpora.read(args)
-    if args.split is not None:
-        corpus, _ = corpora.split(corpus, args)
     options = given(args, *methods.SHARED, *methods.CHOICE, "backend", "starts", "checkpoint")
-    fit = ct.fit(model, corpus, **options)
+    fit = ct.fit(model, corpora.read_training(args), **options)
     if isinstance(args.out, _Unchosen):
         outputs.set_aside(path)
     outputs.save_fit(fit, path, args.force)

@@ -2,17 +2,28 @@
 
 import json
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from citetopics.errors import CitetopicsError, attempting
 
+WORD_FILES = ("stop_words", "extra_stop_words")
+_INPUTS = ("corpus", "more", "links", "vocabulary", "new", "fit", "names", "checkpoint", "model")
+
 
 def given(args: Namespace, *names: str) -> dict[str, Any]:
     """Only those that the user set, so that each default is written once, in the library."""
     values = {name: getattr(args, name, None) for name in names}
     return {name: value for name, value in values.items() if value is not None}
+
+
+def inputs(args: Namespace) -> Iterator[str]:
+    """Every file that the command reads."""
+    for flag, value in given(args, *_INPUTS, *WORD_FILES).items():
+        for name in value if isinstance(value, list) else [value]:
+            yield name.rpartition(":")[0] if flag == "model" and not name.endswith(".py") else name
 
 
 def spelled(name: str) -> str:

@@ -20,17 +20,8 @@ from citetopics.cli.terminal import note, say
 from citetopics.errors import CitetopicsError, CitetopicsWarning, whole_number
 from citetopics.version import __version__
 
-COMMANDS = {
-    "demo": demo,
-    "fit": fit,
-    "compare": compare,
-    "evaluate": evaluate,
-    "recommend": recommend,
-    "report": report,
-    "export": export,
-    "effects": effects,
-    "choose-topics": choose_topics,
-}
+_MODULES = (demo, fit, compare, evaluate, recommend, report, export, effects, choose_topics)
+COMMANDS = {module.__name__.rpartition(".")[2].replace("_", "-"): module for module in _MODULES}
 FAILED, MISUSED, INTERRUPTED = 1, 2, 130
 
 

@@ -45,10 +45,6 @@ def add_arguments(
     add("--shrinkage", type=_number_or_word, help="of the ctm's Sigma: 0 to below 1, or auto")
 
 
-def inputs(names: Sequence[str]) -> list[str]:
-    return [name if name.endswith(".py") else name.rpartition(":")[0] for name in names]
-
-
 def build(names: Sequence[str], args: Namespace) -> list["ct.Model"]:
     """An option goes to each of the built-in models that takes it."""
     from citetopics.fitting.defining.catalogue import MODELS

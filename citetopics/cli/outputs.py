@@ -2,12 +2,14 @@
 
 import os
 import tempfile
+from argparse import Namespace
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import citetopics as ct
+from citetopics.cli.flags import inputs
 from citetopics.cli.terminal import note
 from citetopics.errors import attempting
 from citetopics.utils.replacing import TABLE, check_replaceable, kind_of, replacing
@@ -29,12 +31,12 @@ _KINDS = {
 }
 
 
-def check_file(path: Path, kind: str, force: bool, inputs: Iterable[str | None] = ()) -> None:
+def check_file(path: Path, kind: str, args: Namespace) -> None:
     """Refuse now what could not be written after an hour's fit, or should not be."""
     with attempting(f"write {path}"):
-        if not force and any(name and is_same_file(path, name) for name in inputs):
+        if not args.force and any(name and is_same_file(path, name) for name in inputs(args)):
             raise OSError("this command reads it: choose another name, or replace it with --force")
-        check_replaceable(path, kind, force)
+        check_replaceable(path, kind, args.force)
         if path.exists() and not os.access(path, os.W_OK):
             raise OSError("it is read-only")
         if not path.resolve().parent.is_dir():
@@ -49,13 +51,11 @@ def is_same_file(one: str | Path, other: str | Path) -> bool:
     return os.path.realpath(one) == os.path.realpath(other)
 
 
-def check_folder(
-    folder: Path, names: Iterable[str], force: bool, inputs: Sequence[str | None] = ()
-) -> None:
-    with attempting(f"make the folder {folder}"):
-        folder.mkdir(parents=True, exist_ok=True)
-    for path in (folder / name for name in names):
-        check_file(path, _KINDS[path.suffix], force, inputs)
+def check_folder(names: Iterable[str], args: Namespace) -> None:
+    with attempting(f"make the folder {args.out}"):
+        args.out.mkdir(parents=True, exist_ok=True)
+    for path in (args.out / name for name in names):
+        check_file(path, _KINDS[path.suffix], args)
 
 
 def set_aside(path: Path) -> None:

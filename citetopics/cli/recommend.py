@@ -54,15 +54,12 @@ def run(args: Namespace) -> None:
     if args.date is not None:
         as_date(args.date)
     if args.out is not None:
-        kind = TABLE if asked else "recommender"
-        outputs.check_file(args.out, kind, args.force, [*corpora.inputs(args), args.new])
+        outputs.check_file(args.out, TABLE if asked else "recommender", args)
     if saved:
         recommender = _load(args)
         new = _new(args, recommender)
     else:
-        corpus = corpora.read(args)
-        if args.split is not None:
-            corpus, _ = corpora.split(corpus, args)
+        corpus = corpora.read_training(args)
         new = _new(args, corpus)  # Before the fit, so that a bad file does not waste it.
         recommender = ct.fit_recommender(corpus, **given(args, "seed"))
     if not asked:

@@ -22,8 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    read = [args.fit, args.names, *model_choice.inputs([args.model or ""])]
-    outputs.check_file(args.out, "topic browser", args.force, read)
+    outputs.check_file(args.out, "topic browser", args)
     fit = model_choice.load(args.fit, args.model)
     shown = fit if isinstance(fit, ct.Fit) else fit.topic_model
     ct.explore.report(shown, args.out, names=names(args), **given(args, "max_documents", "force"))
