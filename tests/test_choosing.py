@@ -106,6 +106,14 @@ def test_the_command_writes_what_python_gives(tmp_path):
     assert (tmp_path / "topics.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_the_command_passes_on_every_flag_of_the_method(tmp_path, capsys):
+    command = ["choose-topics", "toy", "--model", "lda", "--topics", "2", "--out", str(tmp_path)]
+    assert main([*command, "--checkpoint", str(tmp_path / "run")]) == 0
+    assert (tmp_path / "run.2-topics").exists()
+    assert main([*command, "--starts", "0"]) == 1
+    assert "starts must be" in capsys.readouterr().err
+
+
 def dated(years, pairs=(), column="year"):
     ids, links = list("abcdefg"[: len(years)]), np.zeros((len(years), len(years)))
     for citing, cited in pairs:

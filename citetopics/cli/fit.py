@@ -33,7 +33,7 @@ def run(args: Namespace) -> None:
     path = Path(args.out)
     outputs.check_file(path, "fit", args)
     (model,) = model_choice.build([args.model], args)
-    options = given(args, *methods.SHARED, *methods.CHOICE, "backend", "starts", "checkpoint")
+    options = given(args, *methods.SHARED, *methods.CHOICE)
     fit = ct.fit(model, corpora.read_training(args), **options)
     if isinstance(args.out, _Unchosen):
         outputs.set_aside(path)

@@ -15,7 +15,7 @@ NAMED: dict[str, dict[str, Any]] = {
     "online": {"method": "online"},
     "derived": {"method": "derived"},
 }
-CHOICE = ("method", "schedule", "estimator", "hybrid")
+CHOICE = ("method", "schedule", "estimator", "hybrid", "backend", "starts", "checkpoint")
 SHARED = (
     "seed",
     "start",
