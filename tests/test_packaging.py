@@ -53,4 +53,4 @@ def test_the_constraints_pin_every_requirement_to_a_plain_version_within_its_bou
 
 
 def test_the_wheel_holds_the_list_of_public_names(wheel):
-    assert "citetopics/__init__.pyi" in wheel.namelist()
+    assert {"citetopics/__init__.pyi", "citetopics/explore/__init__.pyi"} <= set(wheel.namelist())

@@ -32,8 +32,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from citetopics.explore.effect_plots import effect_axes
-
     for path, kind in ((args.out, TABLE), (args.plot, "plot")):
         if path is not None:
             outputs.check_file(path, kind, args)
@@ -45,6 +43,8 @@ def run(args: Namespace) -> None:
     if args.out is not None:
         outputs.save_table(table, args.out, args.force)
     if args.plot is not None:
+        from citetopics.explore.effect_plots import effect_axes
+
         with outputs.saved_figure(args.plot, (1, 1), args.force) as figure:
             ct.explore.plot_effects(table, axes=effect_axes(figure, table))
     _say_extremes(table)

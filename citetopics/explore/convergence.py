@@ -2,16 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import cycle
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from citetopics.errors import CitetopicsError, one_of
 from citetopics.explore.plots import COLOURS, axes_or_new
 from citetopics.fitting.using.result import Fit
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 #: One fit, or the same fit from several seeds.
 Seeds = Fit | Iterable[Fit]
@@ -23,11 +21,11 @@ _LEAST_GAP = 1e-5
 
 def plot_convergence(
     fits: Fit | Iterable[Seeds] | Mapping[str, Seeds],
-    ax: "Axes | None" = None,
+    ax: Axes | None = None,
     *,
     x: str = "seconds",
     gap: bool = False,
-) -> "Axes":
+) -> Axes:
     """The training bound as each fit proceeds, with a dot where it ended.
 
     A line is named by its method, after its key in a dictionary or, if the models differ, after
@@ -75,7 +73,7 @@ def _aligned(seeds: list[Fit], column: str) -> tuple[np.ndarray, np.ndarray]:
     return at, np.array([np.interp(at, points, fit.history.elbo) for points, fit in pairs])
 
 
-def _label_x(ax: "Axes", x: str) -> None:
+def _label_x(ax: Axes, x: str) -> None:
     earliest, latest = ax.dataLim.intervalx
     if x == "passes" and latest > 30:  # Linear below 1, so that the start is drawn too.
         ax.set_xscale("symlog", linthresh=1, linscale=0.4)

@@ -3,19 +3,16 @@
 import math
 import textwrap
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from citetopics.errors import CitetopicsError
-from citetopics.explore.plots import COLOURS
+from citetopics.explore.plots import COLOURS, new_figure
 from citetopics.explore.topic_plots import chosen_topics
 from citetopics.utils.display import truncated
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _COLUMNS = {"topic", "label", "value", "documents", "prevalence", "low", "high"}
 _MOST_PANELS, _MOST_CATEGORIES = 24, 12
@@ -24,15 +21,13 @@ _TAIL = 0.02
 
 
 def plot_effects(
-    table: pd.DataFrame, topics: Iterable[int] | None = None, axes: "Sequence[Axes] | None" = None
-) -> "list[Axes]":
+    table: pd.DataFrame, topics: Iterable[int] | None = None, axes: Sequence[Axes] | None = None
+) -> list[Axes]:
     """A panel for each topic of a table from `effects`: a curve in its band, or a point and its
     interval for each of the 12 largest categories. By default, the 24 topics that vary most."""
     chosen = _topics(table, topics)
     if axes is None:
-        from matplotlib import pyplot
-
-        axes = effect_axes(pyplot.figure(layout="constrained"), table, chosen)
+        axes = effect_axes(new_figure(), table, chosen)
     panels = list(np.ravel(np.array(axes, dtype=object)))
     if len(panels) != len(chosen):
         raise CitetopicsError(f"{len(chosen)} topics need as many axes, not {len(panels)}")
@@ -59,8 +54,8 @@ def _topics(table: pd.DataFrame, topics: Iterable[int] | None) -> list[int]:
 
 
 def effect_axes(
-    figure: "Figure", table: pd.DataFrame, topics: Iterable[int] | None = None
-) -> "list[Axes]":
+    figure: Figure, table: pd.DataFrame, topics: Iterable[int] | None = None
+) -> list[Axes]:
     """Give a figure the size and the axes that `plot_effects` needs."""
     number = len(_topics(table, topics))
     across, width, height = (4, 3.3, 2.4) if _is_curve(table) else (3, 5.4, 2.9)
@@ -75,7 +70,7 @@ def _is_curve(table: pd.DataFrame) -> bool:
     return table.attrs.get("kind", guess) != "category"
 
 
-def _curve(ax: "Axes", rows: pd.DataFrame, column: str) -> None:
+def _curve(ax: Axes, rows: pd.DataFrame, column: str) -> None:
     ax.fill_between(rows.value, 100 * rows.low, 100 * rows.high, color=COLOURS[0], alpha=0.2, lw=0)
     ax.plot(rows.value, 100 * rows.prevalence, color=COLOURS[0])
     ax.set_xlabel(column, size="small", parse_math=False)
@@ -88,7 +83,7 @@ def _curve(ax: "Axes", rows: pd.DataFrame, column: str) -> None:
     ax.ticklabel_format(axis="x", useOffset=False)
 
 
-def _categories(ax: "Axes", rows: pd.DataFrame, column: str) -> None:
+def _categories(ax: Axes, rows: pd.DataFrame, column: str) -> None:
     shown = rows.nlargest(_MOST_CATEGORIES, "documents").sort_index()
     places = np.arange(len(shown))
     ax.hlines(places, 100 * shown.low, 100 * shown.high, color=COLOURS[0])

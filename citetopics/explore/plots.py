@@ -1,15 +1,13 @@
 """Plots of fits. Each takes the axes to draw on, or makes them, and returns them."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from citetopics.errors import CitetopicsError
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 #: Okabe and Ito's colour-blind-safe palette, less the yellow that is faint on white.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -20,7 +18,7 @@ _PANELS = {
 }
 
 
-def plot_topic_choice(table: pd.DataFrame, axes: "Sequence[Axes] | None" = None) -> "list[Axes]":
+def plot_topic_choice(table: pd.DataFrame, axes: Sequence[Axes] | None = None) -> list[Axes]:
     """Perplexity, coherence and exclusivity against the number of topics, on three axes.
 
     The bars are one standard error of the difference from the best perplexity.
@@ -28,9 +26,7 @@ def plot_topic_choice(table: pd.DataFrame, axes: "Sequence[Axes] | None" = None)
     if not isinstance(table, pd.DataFrame) or not {*_PANELS, "perplexity_error"} <= set(table):
         raise CitetopicsError("plot_topic_choice takes the table that choose_topics returns")
     if axes is None:
-        from matplotlib import pyplot
-
-        _, axes = pyplot.subplots(1, len(_PANELS), figsize=(11, 3.5), layout="constrained")
+        axes = list(new_figure((11, 3.5)).subplots(1, len(_PANELS)))
     panels = list(np.ravel(np.array(axes, dtype=object)))
     if len(panels) != len(_PANELS):
         raise CitetopicsError(f"plot_topic_choice draws on three axes, not {len(panels)}")
@@ -47,9 +43,11 @@ def plot_topic_choice(table: pd.DataFrame, axes: "Sequence[Axes] | None" = None)
     return panels
 
 
-def axes_or_new(ax: "Axes | None", size: tuple[float, float] | None = None) -> "Axes":
-    if ax is not None:
-        return ax
-    from matplotlib import pyplot
+def new_figure(size: tuple[float, float] | None = None) -> Figure:
+    from matplotlib import pyplot  # It is slow to load, and the commands bring their own figures.
 
-    return pyplot.subplots(figsize=size, layout="constrained")[1]
+    return pyplot.figure(figsize=size, layout="constrained")
+
+
+def axes_or_new(ax: Axes | None, size: tuple[float, float] | None = None) -> Axes:
+    return new_figure(size).add_subplot() if ax is None else ax

@@ -1,27 +1,25 @@
 """Densities over three topics' proportions, as in the CTM slides' figure 1."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-import scipy  # Its `stats` is slow to load, and so loads on first use.
+from matplotlib.axes import Axes
+from scipy import stats
 
 from citetopics.errors import CitetopicsError
 from citetopics.explore.plots import axes_or_new
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _CORNERS = np.array([[0.0, 0.0], [1.0, 0.0], [0.5, 0.75**0.5]])
 _STEPS = 150
 
 
-def plot_dirichlet(alpha: Any, ax: "Axes | None" = None) -> "Axes":
+def plot_dirichlet(alpha: Any, ax: Axes | None = None) -> Axes:
     """`alpha` is one number or three. Darker is denser."""
-    return _plot(lambda theta: scipy.stats.dirichlet(np.broadcast_to(alpha, 3)).logpdf(theta.T), ax)
+    return _plot(lambda theta: stats.dirichlet(np.broadcast_to(alpha, 3)).logpdf(theta.T), ax)
 
 
-def plot_logistic_normal(mu: Any, sigma: Any, ax: "Axes | None" = None) -> "Axes":
+def plot_logistic_normal(mu: Any, sigma: Any, ax: Axes | None = None) -> Axes:
     """The softmax of N(mu, Sigma), with three means and a 3 x 3 covariance. Darker is denser."""
     return _plot(lambda theta: logistic_normal_log_density(theta, mu, sigma), ax)
 
@@ -30,11 +28,11 @@ def logistic_normal_log_density(theta: np.ndarray, mu: Any, sigma: Any) -> np.nd
     """Softmax keeps only the logits' differences, log(theta_k / theta_3), and the Jacobian of
     that map is 1 / prod_k theta_k."""
     differences = np.array([[1.0, 0.0, -1.0], [0.0, 1.0, -1.0]])
-    normal = scipy.stats.multivariate_normal(differences @ mu, differences @ sigma @ differences.T)
+    normal = stats.multivariate_normal(differences @ mu, differences @ sigma @ differences.T)
     return normal.logpdf(np.log(theta) @ differences.T) - np.log(theta).sum(1)
 
 
-def _plot(log_density: Callable[[np.ndarray], np.ndarray], ax: "Axes | None") -> "Axes":
+def _plot(log_density: Callable[[np.ndarray], np.ndarray], ax: Axes | None) -> Axes:
     first, second = np.triu_indices(_STEPS + 1)
     theta = np.column_stack([first, second - first, _STEPS - second]) + 0.3  # Off the edges.
     theta /= theta.sum(1, keepdims=True)

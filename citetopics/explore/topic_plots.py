@@ -1,9 +1,12 @@
 """Plots of the topics and of the graphs between them."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import FancyArrowPatch
+from matplotlib.path import Path
 
 from citetopics.errors import CitetopicsError, positive_number, whole_number
 from citetopics.explore import arcs
@@ -14,9 +17,6 @@ from citetopics.fitting.using.result import Fit, require_fit
 from citetopics.fitting.using.topic_words import Names
 from citetopics.utils.display import truncated
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 _LETTERS, _MOST_TOPICS = 70, 30
 _PALE = COLOURS[5]
 
@@ -25,11 +25,11 @@ def plot_topics(
     fit: Fit,
     topics: Iterable[int] | None = None,
     num_words: int = 6,
-    ax: "Axes | None" = None,
+    ax: Axes | None = None,
     *,
     by: str = "distinctive",
     names: Names = None,
-) -> "Axes":
+) -> Axes:
     """Each topic's share of the corpus's words, by its name or its top words. By default the
     heaviest 30. `by` is as in `Fit.top_words`."""
     require_fit(fit)
@@ -46,8 +46,8 @@ def plot_topics(
 
 
 def plot_citation_graph(
-    fit: Fit, min_ratio: float = 2.0, ax: "Axes | None" = None, *, names: Names = None
-) -> "Axes":
+    fit: Fit, min_ratio: float = 2.0, ax: Axes | None = None, *, names: Names = None
+) -> Axes:
     """Figure 4: an arrow for each `supported` row of `citation_graph`, as thick as its citations.
     It is dark from `min_ratio` times chance, and pale below that."""
     table = between_topics(citation_graph(fit))
@@ -69,11 +69,11 @@ def plot_lasso_graph(
     fit: Fit,
     sparsity: float = 0.2,
     rule: str = "and",
-    ax: "Axes | None" = None,
+    ax: Axes | None = None,
     *,
     positive: bool = False,
     names: Names = None,
-) -> "Axes":
+) -> Axes:
     """`lasso_graph`, with positive weights solid and negative ones dashed."""
     edges = list(lasso_graph(fit, sparsity, rule, positive=positive).itertuples(index=False))
     styles = [
@@ -99,12 +99,9 @@ def _draw(
     styles: Sequence[dict[str, Any]],
     arrow: str,
     number: str,
-    ax: "Axes | None",
-) -> "Axes":
+    ax: Axes | None,
+) -> Axes:
     """`number` is the format of the weight that is written on each arc."""
-    from matplotlib.patches import FancyArrowPatch
-    from matplotlib.path import Path
-
     order, heaviest = arcs.row_order(len(labels), edges), max((abs(e[2]) for e in edges), default=1)
     heights = arcs.ends(order, edges)
     reaches = np.abs(heights[:, 0] - heights[:, 1]) ** 0.6
