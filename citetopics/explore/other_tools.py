@@ -6,8 +6,8 @@ import numpy as np
 
 from citetopics.corpus.corpus import Corpus
 from citetopics.datasets import toy
-from citetopics.errors import CitetopicsError
 from citetopics.fitting.using.result import Fit, require_fit
+from citetopics.readers.formats.files import optional
 from citetopics.utils.isolation import isolated
 
 if TYPE_CHECKING:
@@ -42,10 +42,7 @@ def plate_diagram(model: "Model", corpus: Corpus | None = None) -> Any:
     """
     import pyro
 
-    try:
-        import graphviz  # noqa: F401
-    except ImportError:
-        raise CitetopicsError('a plate diagram needs Graphviz: pip install ".[diagrams]"') from None
+    optional("graphviz", "diagrams", "a plate diagram")
     with isolated(), pyro.get_param_store().scope():
         data = model.prepare(corpus or toy())
         graph = pyro.render_model(model.model, (data,), render_params=True)

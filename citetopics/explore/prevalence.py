@@ -142,6 +142,5 @@ def _interval(found: _Estimate, shares: np.ndarray, level: float) -> tuple[np.nd
     tosses = np.maximum(tosses, found.documents)
     middle = (tosses * centre + z**2 / 2) / (tosses + z**2)
     margin = z * np.sqrt(tosses * centre * (1 - centre) + z**2 / 4) / (tosses + z**2)
-    return (middle - margin).clip(0, found.mean.clip(0, 1)), (middle + margin).clip(
-        found.mean.clip(0, 1), 1
-    )
+    mean = found.mean.clip(0, 1)
+    return (middle - margin).clip(0, mean), (middle + margin).clip(mean, 1)

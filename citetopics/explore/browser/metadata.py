@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from citetopics.readers.databases import key
 from citetopics.recommending.dates import known_dates
 
 #: Headers in lower case and without punctuation, the most informative first.
@@ -39,7 +40,7 @@ def describe_metadata(metadata: pd.DataFrame, ids: list[str]) -> dict[str, Any]:
 
 
 def _column(fields: dict[str, list[str]], usual: tuple[str, ...]) -> str:
-    headers = {re.sub(r"[\W_]", "", name.lower()): name for name in fields}
+    headers = {key(name): name for name in fields}
     return next((headers[name] for name in usual if name in headers), "")
 
 
