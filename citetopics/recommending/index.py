@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.linalg import norm
 
 from citetopics.corpus import graph
 from citetopics.corpus.corpus import Corpus
@@ -47,13 +48,13 @@ class Index:
     def weighted(self, counts: sparse.csr_array) -> sparse.csr_array:
         """(1 + log count) x inverse document frequency, each row scaled to length 1."""
         table = graph.with_values(counts, (1 + np.log(counts.data)) * self.rarity[counts.indices])
-        return graph.with_values(table, table.data / _lengths(table)[graph.entry_rows(table)])
+        return graph.with_values(table, table.data / norm(table, axis=1)[graph.entry_rows(table)])
 
     def rare_cosines(self, texts: sparse.csr_array, same: np.ndarray) -> np.ndarray:
         """Profiles x `texts`, with the inverse document frequency applied a second time, and
         without the part of the training documents that are the `same` as each text."""
         rare = graph.with_values(texts, texts.data * self.rarity[texts.indices])
-        products = self.texts @ (rare.toarray() * self.rarity).T / _lengths(rare).clip(1e-12)
+        products = self.texts @ (rare.toarray() * self.rarity).T / norm(rare, axis=1).clip(1e-12)
         return self.circle @ np.where(same, 0, products) / self._rare_lengths[:, None]
 
     def nearby(self, rows: np.ndarray) -> np.ndarray:
@@ -82,9 +83,5 @@ class Index:
 
 def _lengths_of_sums(circle: sparse.csr_array, texts: sparse.csr_array) -> np.ndarray:
     starts = range(0, circle.shape[0], _PROFILES_AT_ONCE)
-    parts = [_lengths(circle[at : at + _PROFILES_AT_ONCE] @ texts) for at in starts]
+    parts = [norm(circle[at : at + _PROFILES_AT_ONCE] @ texts, axis=1) for at in starts]
     return np.concatenate(parts).clip(1e-12)
-
-
-def _lengths(table: sparse.csr_array) -> np.ndarray:
-    return np.sqrt((table * table).sum(1))

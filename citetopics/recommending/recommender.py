@@ -63,9 +63,8 @@ class Recommender(Ranker):
         """
         corpus = self._as_corpus(new)
         table = np.empty((len(corpus), len(self.targets)))
-        for block, logits in self._scored(
-            corpus, _dates(corpus, date, use_dates), corpus is not new
-        ):
+        dates = _dates(corpus, date, use_dates)
+        for block, logits in self._scored(corpus, dates, by_text=corpus is not new):
             table[block.rows] = _shares(block, logits)
         return pd.DataFrame(table, pd.Index(corpus.ids, name="id"), self.targets, copy=False)
 
@@ -86,9 +85,8 @@ class Recommender(Ranker):
         corpus, number = self._as_corpus(new), whole_number("number", number)
         titles = [(self.titles or self.ids)[row] for row in self.training.targets]
         explain, rows = reasons.Reasons(self._index, self.topic_model).of, []
-        for block, logits in self._scored(
-            corpus, _dates(corpus, date, use_dates), not corpus.has_ids
-        ):
+        dates = _dates(corpus, date, use_dates)
+        for block, logits in self._scored(corpus, dates, by_text=not corpus.has_ids):
             scores, barred = _shares(block, logits), block.own | block.later
             for place, row in enumerate(block.rows):
                 order = np.argsort(-scores[place], kind="stable")
