@@ -49,6 +49,7 @@ FITS = [
     ("LinkPLSALDA", "cavi in torch", ("assignments",)),
     ("LDA", "autograd", ("tables",)),
     ("bayesian_link_lda", "autograd", ("assignments",)),
+    ("CTM", "autograd", ("assignments",)),
     ("LDA", "svi", ("small", "entries")),
     ("bayesian_link_lda", "svi", ("assignments",)),
     ("PairwiseLinkLDA", "svi", ("small",)),

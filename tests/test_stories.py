@@ -209,9 +209,54 @@ def test_batch_norm_and_dropout_give_a_document_one_answer(corpus, tmp_path):
     pd.testing.assert_frame_equal(together, fit.proportions[:20])
     pd.testing.assert_frame_equal(alone, together[7:8])
     assert not layers[1].running_mean.any()
+    by_hand = copy.deepcopy(encoder)
+    by_hand[2].p = 0.0
+    weights = {n.split("$")[-1]: torch.tensor(x) for n, x in fit.posterior.items() if "enc" in n}
+    outputs = torch.func.functional_call(
+        by_hand, weights, torch.tensor(corpus.counts.toarray()).double()
+    )
+    np.testing.assert_allclose(together, outputs.softmax(-1)[:20].detach(), rtol=1e-9)
     fit.posterior = {name: x for name, x in fit.posterior.items() if "batch_norm" not in name}
     with pytest.raises(ct.CitetopicsError, match="does not hold the statistics"):
         fit.infer(corpus)
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        lambda words: words.count.new_tensor(words.count) >= 15,
+        lambda words: torch.DoubleTensor(words.count) >= 15,
+        lambda words: (words.count >= 15) & (20.0 in words.count),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:To copy construct")
+def test_no_way_of_reading_the_counts_goes_unrecorded(index, corpus):
+    ours, theirs = (
+        ct.fit(indexed_by(lambda data, words, own=own: own(words)), corpus, **STEPS)
+        for own in (index, lambda words: words.count >= 15)
+    )
+    assert_same(ours, theirs, 1e-5)
+
+
+def without_gradient(beta):
+    with torch.no_grad():
+        mean = beta.mean(0)
+    return (beta + mean) / 2
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        lambda beta: nn.ReLU(inplace=True)(3.5 + beta.log()).softmax(-1),
+        lambda beta: nn.functional.normalize(beta + 0.1, p=1, dim=-1),
+        without_gradient,
+    ],
+)
+def test_a_computed_table_is_the_same_on_the_kernel(table, corpus):
+    model = ct.Model(lda(lambda beta, z, words: Table(table(beta), z)), 3)
+    compiled = ct.fit(model, corpus, dtype="float64", **STEPS)
+    assert compiled.settings["backend"] == "compiled"
+    assert_same(compiled, ct.fit(model, corpus, backend="torch", **STEPS), 1e-6)
 
 
 ORDERED = {
@@ -229,6 +274,18 @@ def test_a_story_that_needs_word_order_is_refused(kind, by_token, corpus):
     for method in ("derived", "svi", "online"):
         with pytest.raises(ct.CitetopicsError, match=r"'word'.*a corpus has no word order"):
             ct.fit(ct.Model(story, 2, by_token=by_token), corpus, method)
+
+
+def test_links_have_no_order_either(corpus):
+    def story(data):
+        theta, size = lda()(data), data.num_targets
+        omega = pyro.param("omega", data.start.even(size, 3, size), constraints.simplex)
+        with data.plate("links") as links:
+            z = pyro.sample("z_link", Table(theta, links.doc))
+            pyro.sample("target", Table(omega, links.value.roll(1), z), obs=links.value)
+
+    with pytest.raises(ct.CitetopicsError, match=r"'target'.*order"):
+        ct.fit(ct.Model(story, 3), corpus)
 
 
 def test_nuts_is_refused_with_repeats_and_right_by_token():
@@ -286,6 +343,39 @@ def test_a_file_knows_what_program_made_it(corpus, tmp_path):
     assert_same(resumed, ct.fit(with_prior(2.0), corpus, **STEPS))
 
 
+def indexed_by(index):
+    def story(data):
+        lda(lambda beta, z, words: Table(beta, index(data, words).long(), z), shape=(2,))(data)
+
+    return ct.Model(story, 3)
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        lambda limit: lambda data, words: words.count >= limit,
+        lambda limit: lambda data, words: (data.lengths > limit)[words.doc],
+    ],
+)
+def test_a_moved_threshold_is_another_program(index, corpus, tmp_path):
+    ct.fit(indexed_by(index(15)), corpus, max_iterations=1).save(tmp_path / "fit")
+    with pytest.raises(ct.CitetopicsError, match="site 'word' in the model has changed"):
+        ct.load(tmp_path / "fit", model=indexed_by(index(16)))
+
+
+def test_a_story_that_limits_the_counts_is_recorded_too(corpus, tmp_path):
+    def limited(power):
+        def story(data):
+            assert data.words.count.max() <= 20
+            lda(lambda beta, z, words: dist.Categorical((beta**power)[z]))(data)
+
+        return ct.Model(story, 3)
+
+    ct.fit(limited(2), corpus, max_iterations=1).save(tmp_path / "fit")
+    with pytest.raises(ct.CitetopicsError, match="site 'word' in the model has changed"):
+        ct.load(tmp_path / "fit", model=limited(3))
+
+
 @pytest.mark.parametrize("model", [ct.LDA(3), with_prior(2.0)])
 def test_a_checkpoint_is_refused_for_another_start(model, corpus, tmp_path):
     one, other = ({"beta": np.random.default_rng(n).dirichlet(np.ones(30), 3)} for n in (0, 1))
@@ -299,8 +389,20 @@ def test_a_checkpoint_is_refused_for_another_start(model, corpus, tmp_path):
         assert_same(resumed, ct.fit(model, corpus, start=one, **STEPS))
 
 
+def test_a_checkpoint_is_refused_for_another_hold(corpus, tmp_path):
+    ct.fit(ct.Model(lda(), 3), corpus, max_iterations=1, checkpoint=tmp_path / "run")
+    with pytest.raises(ct.CitetopicsError, match="hold="):
+        ct.fit(ct.Model(lda(), 3, hold="beta"), corpus, checkpoint=tmp_path / "run")
+
+
 def stacked(beta):
     return torch.stack([beta, beta.flip(0)])
+
+
+def damped(beta):
+    beta = beta.clone()
+    beta[:, :4] *= 0.1
+    return beta
 
 
 #: Each with the `TableCategorical` that it means.
@@ -311,6 +413,14 @@ TEXTBOOK = {
     "Vindex of two": (
         lambda b, z, w: dist.Categorical(Vindex(stacked(b))[w.value % 2, z]),
         lambda b, z, w: Table(stacked(b), w.value % 2, z),
+    ),
+    "index_select": (
+        lambda b, z, w: dist.Categorical(stacked(b)[:, 0].index_select(0, w.value % 2)),
+        lambda b, z, w: Table(stacked(b)[:, 0], w.value % 2),
+    ),
+    "changed in place": (
+        lambda b, z, w: dist.Categorical(damped(b)[z]),
+        lambda b, z, w: Table(damped(b) / damped(b).sum(-1, keepdim=True), z),
     ),
     "logits": (
         lambda b, z, w: dist.Categorical(logits=(2 * b.log())[z]),
@@ -339,7 +449,7 @@ def test_a_story_that_branches_on_a_parameter_runs_in_torch_with_its_reason(corp
         return Table(beta if beta.max() < 0.06 else beta.flip(-1), z)
 
     fit = ct.fit(ct.Model(lda(word), 3), corpus, max_iterations=1)
-    assert fit.settings["backend"] == "torch" and "into Python, by `bool`" in fit.notes[-1]
+    assert fit.settings["backend"] == "torch" and "sight, in `bool`" in fit.notes[-1]
 
 
 def test_what_grows_with_the_corpus_is_told_from_what_happens_to_be_as_long():

@@ -25,9 +25,8 @@ class Layout:
         originals: an integer for each corpus row, equal for copies of one document.
         metadata: a row for each corpus row.
         training_metadata: the frame whose values number the categories.
-        text_only: whether what a model observes in the documents plate is hidden from it.
-        hidden: the other plates that are hidden, and so empty.
-        hidden_sites: the sites that are left out of the plates that are not.
+        hidden: the plates that are hidden, and so empty.
+        hidden_sites: the sites that are left out of the others.
         absent_pairs: whether a pair without a link counts as observed.
         vocabulary: the word of each column of `counts`, if they have any.
         categories: those of metadata columns, where `training_metadata` has only some of them.
@@ -46,7 +45,6 @@ class Layout:
     originals: np.ndarray
     metadata: pd.DataFrame
     training_metadata: pd.DataFrame
-    text_only: bool = False
     hidden: frozenset[str] = frozenset()
     hidden_sites: frozenset[str] = frozenset()
     absent_pairs: bool = True

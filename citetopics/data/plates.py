@@ -67,6 +67,8 @@ class Data(Observed):
         self.warns = True
         #: For new documents, what each batch norm saw of the training corpus.
         self.statistics: dict[str, Tensor] | None = None
+        #: For new documents, each site's scale in the fit, if that was one number but not 1.
+        self.scales: dict[str, float] = {}
 
     @property
     def start(self) -> Start:
@@ -78,24 +80,22 @@ class Data(Observed):
 
         `name` is "documents", "words", "links", "cited_words", "pairs" or a metadata column.
         """
-        entries, layout = self.entries(name), self.layout
+        entries = self.entries(name)
         every = self.initial_alpha[:1].expand(entries.size)  # Or Pyro would list their numbers.
         with poutine.block():  # A traced plate could not be entered a second time.
             plate = pyro.plate(name, entries.size, subsample=every, dim=-1)
         with ExitStack() as stack:
             stack.enter_context(plate)
-            has_repeats = False
+            weights: Tensor | float = 1.0
             if self.weighted and name not in self.unread:
                 counted = entries.count > 0
-                weights = entries.count.where(counted, 1.0)
-                has_repeats = name != "documents" and bool((weights != 1).any())
-                if entries.scale != 1 or (weights != 1).any():
-                    stack.enter_context(poutine.scale(scale=weights * entries.scale))
+                if (entries.count != 1).any() or entries.scale != 1:
+                    weights = entries.count.where(counted, 1.0) * entries.scale
                 if not counted.all():
                     stack.enter_context(poutine.mask(mask=counted))
-            hides_all = name == "documents" and layout.text_only
+            has_repeats = name != "documents" and self.weighted and bool((entries.count > 1).any())
             unread = entries if name in self.unread else None
-            stack.enter_context(InPlate(layout.hidden_sites, hides_all, has_repeats, unread))
+            stack.enter_context(InPlate(self.layout.hidden_sites, weights, has_repeats, unread))
             yield entries
 
     def entries(self, name: str) -> Entries:
@@ -165,10 +165,10 @@ class Data(Observed):
         changed._assignments = known
         return changed
 
-    def unhidden(self) -> "Data":
-        """The same tensors, with the documents' own observed sites."""
+    def hiding(self, sites: Collection[str]) -> "Data":
+        """The same tensors, with these sites left out and no others."""
         changed = copy.copy(self)
-        changed.layout = replace(self.layout, text_only=False)
+        changed.layout = replace(self.layout, hidden_sites=frozenset(sites))
         return changed
 
     @property

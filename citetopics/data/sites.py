@@ -1,36 +1,47 @@
 """What happens to a site inside one of the corpus's plates."""
 
-import pyro.distributions as dist
+from collections.abc import Mapping
+
+from pyro.distributions import MaskedDistribution
 from pyro.poutine.messenger import Messenger
+from torch import Tensor
 
 from citetopics.data.entries import Entries
 from citetopics.errors import CitetopicsError
 
 
 class InPlate(Messenger):
-    """Marks the plate's sites, and hides those that a prediction must not see.
+    """Weights the plate's sites, and hides those that a prediction must not see.
 
     Args:
-        hides_all: hide whatever is observed, as where only a document's text is known.
         has_repeats: whether an element stands for several tokens.
         unread: the plate's entries, if the exact bound is to pass over its sites.
     """
 
     def __init__(
-        self, hidden: frozenset[str], hides_all: bool, has_repeats: bool, unread: Entries | None
+        self,
+        hidden: frozenset[str],
+        weights: Tensor | float,
+        has_repeats: bool,
+        unread: Entries | None,
     ) -> None:
         super().__init__()
-        self.hidden, self.hides_all, self.has_repeats = hidden, hides_all, has_repeats
+        self.hidden, self.weights, self.has_repeats = hidden, weights, has_repeats
         self.unread, self.summed_out = unread, ""
 
     def _pyro_sample(self, msg: dict) -> None:
+        while isinstance(msg["fn"], MaskedDistribution):  # It means the same as `poutine.mask`.
+            mask, msg["fn"] = msg["fn"]._mask, msg["fn"].base_dist
+            while isinstance(mask, Tensor) and mask.dim() > 1 and mask.stride(0) == 0:
+                mask = mask[0]  # Pyro has repeated it for each value of an enumerated draw.
+            msg["mask"] = mask if msg["mask"] is None else msg["mask"] & mask
         # The exact bound sums over a K x K table without first repeating it for every pair.
         msg.setdefault("as_written", msg["fn"])
         msg["unread"], self.own_settings = self.unread, msg["infer"]
         if msg["infer"].get("_deterministic"):
             return
-        seen = msg["is_observed"] and not isinstance(msg["fn"], dist.Unit)
-        if msg["name"] in self.hidden or (self.hides_all and seen):
+        msg["scale"], msg["counts"] = msg["scale"] * self.weights, self.weights
+        if msg["name"] in self.hidden:
             msg["stop"] = True
             if not msg["is_observed"]:
                 msg["value"] = msg["fn"].enumerate_support(expand=False)[0].reshape(1)
@@ -45,3 +56,15 @@ class InPlate(Messenger):
         own = msg["infer"] is self.own_settings
         if self.has_repeats and own and "_enumerate_dim" in msg["infer"]:
             self.summed_out = msg["name"]
+
+
+class FittedScales(Messenger):
+    """New documents keep the fit's scales, which the story may have computed from its corpus."""
+
+    def __init__(self, scales: Mapping[str, float]) -> None:
+        super().__init__()
+        self.scales = scales
+
+    def _pyro_sample(self, msg: dict) -> None:
+        if msg["name"] in self.scales:
+            msg["scale"] = self.scales[msg["name"]] * msg["counts"]

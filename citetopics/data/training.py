@@ -94,7 +94,6 @@ class Training:
             ),
             metadata=pd.concat(metadata, ignore_index=True),
             training_metadata=self.corpus.metadata,
-            text_only="documents" in hidden,
             hidden=hidden,
             vocabulary=self.corpus.vocabulary,
         )

@@ -229,7 +229,8 @@ class _Job:
         if self.checkpoint is not None:
             saving = self.checkpoint, self.checkpoint_seconds, group, training
             made_by = problem.provenance(training), given
-            saved = Checkpoints(*saving, spec.settings | settings, *made_by, self.start is None)
+            fixed = spec.settings | settings | {"hold": sorted(spec.held)}
+            saved = Checkpoints(*saving, fixed, *made_by, self.start is None)
             for name in ("backend", "estimator"):  # What was left to the method stays as it was.
                 if getattr(method, name, "") is None:
                     setattr(method, name, saved.setting(name))

@@ -11,12 +11,13 @@ from scipy import sparse
 
 from citetopics.corpus.corpus import Corpus
 from citetopics.data.training import Training
+from citetopics.errors import warn
 from citetopics.fitting.agreement import disagreement
 from citetopics.fitting.specification import Specification
 from citetopics.inference.exact.signature import difference, signature
 
 #: Saved signatures depend on these, and on all that `_stand_ins` does.
-_DOCUMENTS, _LEAST_ENTRIES, _LARGEST_COUNT = 60, 600, 37
+_DOCUMENTS, _LADDER, _LEAST_ENTRIES = 100, 60, 2000
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Provenance:
 
     def change(self, saved: Mapping[str, Any]) -> str | None:
         """What differs from the program that a file records, if anything."""
+        if saved["signature"] == self.signature == {}:
+            warn("this model runs only on its own corpus, so it cannot be compared with the file's")
         if saved["signature"] is not None and self.signature is not None:
             return difference(saved["signature"], self.signature)
         if saved["edit"] == self.edit:
@@ -57,14 +60,22 @@ def _stand_ins(training: Training) -> Iterator[Corpus]:
     real, words = training.corpus, training.corpus.counts.shape[1]
 
     def counts(size: int) -> sparse.csr_array:
-        number = np.arange(max(words, _LEAST_ENTRIES))
-        cells = 1 + number**2 % _LARGEST_COUNT, (number // 7 % size, number % words)
+        """The first documents have one word each, 1, 2, 3... times, and the rest ever more."""
+        number, ladder = np.arange(max(words, _LEAST_ENTRIES)), np.arange(_LADDER)
+        later = _LADDER + (number / len(number)) ** 0.25 * (_DOCUMENTS - _LADDER)
+        rare = np.where(number % 50, 1 + number % 3, 60 + (number // 50 % 40) ** 2)
+        rows = np.append(ladder, later.astype(int)) % size
+        cells = np.append(1 + ladder, rare), (rows, np.append(7 * ladder, number) % words)
         return sparse.csr_array(cells, (size, words), np.int32)
 
     rows = np.resize(training.rows[:: max(len(training.rows) // _DOCUMENTS, 1)], _DOCUMENTS)
-    links = sparse.eye_array(_DOCUMENTS, k=-1) + sparse.eye_array(_DOCUMENTS, k=-5)
+    back = np.subtract.outer(np.arange(_DOCUMENTS), np.arange(_DOCUMENTS))
+    links = (back > 0) & (back <= np.arange(_DOCUMENTS)[:, None] % 31)
     metadata = real.metadata.iloc[rows].reset_index(drop=True)
     yield Corpus(counts(_DOCUMENTS), vocabulary=real.vocabulary, links=links, metadata=metadata)
     whole = copy.copy(real)
     whole.counts = counts(len(real))
+    yield whole
+    rows = np.arange(len(real))  # A story may limit the counts, as a Binomial's total does.
+    whole.counts = sparse.csr_array((rows * 0 + 1, (rows, rows % words)), real.counts.shape)
     yield whole

@@ -9,6 +9,7 @@ from typing import Any
 
 import opt_einsum
 import pyro
+import pyro.distributions as dist
 import torch
 from torch import Tensor
 
@@ -40,7 +41,7 @@ from citetopics.inference.graph.tracing import (
 from citetopics.utils.isolation import isolated
 
 _DRAWS = {"exact": 1, "stock": 32, "sampled": 256}
-_CELLS = 2**20
+_CELLS, _BATCHES = 2**20, 8
 
 
 class Means(Choices):
@@ -73,6 +74,17 @@ def posterior_mean(
                     return mean
         total: Any = sum(run("sampled") for _ in range(_DRAWS["sampled"]))
         return total / _DRAWS["sampled"]
+
+
+def batch_statistics(program: Program, values: Values) -> dict[str, Tensor]:
+    """What each batch norm sees of the corpus, over draws from the guide."""
+    seen, arguments = [], (program.few_pairs,)
+    with torch.no_grad(), isolated(), Parameters(values):
+        for _ in range(_BATCHES):
+            latents = values_of(trace(program.guide, arguments, Choices("sampled")))
+            replay(program.model, arguments, latents, summed)
+            seen.append({n: x for own in program.layers.values() for n, x in own.seen.items()})
+    return {name: torch.stack([run[name] for run in seen]).mean(0) for name in seen[0]}
 
 
 class Predictor:
@@ -207,12 +219,16 @@ class Predictor:
 
         data = self.program.few_pairs.with_entries({plate: entries})
         joint = torch.zeros(entries.size)
-        for site in trace(self.program.model, (data,), choose).values():
-            # A latent site that was sampled is already in proportion to its probability.
-            is_seen = site.observed and site.name not in self._further
-            if site.plate == plate and (is_seen or not isinstance(site.value, Tensor)):
-                # A mask is part of the story; a scale only says how much it counts in fitting.
+        run = trace(self.program.model, (data,), choose).values()
+        sites = [site for site in run if site.plate == plate and site.name not in self._further]
+        drawn = [site for site in sites if site.observed and not isinstance(site.fn, dist.Unit)]
+        for site in (site for site in run if site.plate == plate):
+            # A scale or a mask says what counts in fitting, unless the mask picks among sites.
+            if site in sites and site.observed and drawn != [site]:
                 joint = joint + expectations.log_table(site).where(site.weight != 0, 0.0)
+            # A latent site that was sampled is already in proportion to its probability.
+            elif site in drawn or not (site.observed or isinstance(site.value, Tensor)):
+                joint = joint + expectations.log_table(site)
         for dim in range(next_dim, own.next_dim, -1):
             joint = joint.logsumexp(dim, keepdim=True)
         outside = [value for value in latents.values() if isinstance(value, Enumerated)]

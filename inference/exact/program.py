@@ -14,7 +14,7 @@ from citetopics.data.entries import Values
 from citetopics.inference.cavi.factors.multinomial import sum_by
 from citetopics.inference.exact import checks
 from citetopics.inference.exact.bound import Bound
-from citetopics.inference.exact.signature import check_word_order
+from citetopics.inference.exact.signature import check_order
 from citetopics.inference.exact.sites import check_sites
 from citetopics.inference.graph.building import graph_of
 from citetopics.inference.graph.draws import NotExact
@@ -113,7 +113,7 @@ class Program:
     def refusal(self) -> NotExact | None:
         """Why the bound has no closed form, if it has none. A faulty model raises."""
         if "refusal" not in self._found:
-            check_word_order(self.model, self.story, self.data.hollow(()))
+            check_order(self.model, self.story, self.data.hollow(()))
             refusal = self.unfit("exact")
             self.check_tokens(sampled=refusal is not None)
             self._found["refusal"] = refusal

@@ -20,11 +20,15 @@ from citetopics.inference.graph.tracing import Site, Trace, trace
 from citetopics.inference.priors import Priors
 from citetopics.utils.isolation import isolated
 
+_PERIOD = 7919
+
 
 def _pattern(name: str, shape: tuple[int, ...]) -> Tensor:
     """Between -1 and 1. Saved fits depend on these very numbers, so no generator draws them."""
-    steps = torch.arange(math.prod(shape), dtype=torch.float64) % 7919
-    return (steps**2 * 0.37 + zlib.crc32(name.encode()) % 1000).sin().reshape(shape)
+    size = math.prod(shape)
+    steps = torch.arange(min(size, _PERIOD), dtype=torch.float64)
+    period = (steps**2 * 0.37 + zlib.crc32(name.encode()) % 1000).sin()
+    return period.repeat(size // _PERIOD + 1)[:size].reshape(shape)
 
 
 def _within(name: str, support: torch.distributions.constraints.Constraint, shape: tuple) -> Tensor:
@@ -77,6 +81,9 @@ def signature(
             with Lookups(), Layers(role, None), values:
                 run = trace(program, (data,), values.latent) if program else Trace()
             found |= {f"site {name!r} in the {role}": x for name, x in _totals(run).items()}
+        for name in run.computed.keys() & {"theta", "beta", "omega"}:  # What a fit reports.
+            value = torch.as_tensor(run.computed[name])
+            found[f"the value of {name!r}"] = (value * _pattern(name, value.shape)).sum().item()
         for name in (priors.on or {}).keys() & values.found.keys():
             prior = priors.log_density({name: values.answer(name)}, data)
             found[f"the prior on {name!r}"] = prior.item()
@@ -98,26 +105,25 @@ def _close(a: float, b: float) -> bool:
     return math.isclose(a, b, rel_tol=1e-9, abs_tol=1e-9)
 
 
-def check_word_order(model: Callable, story: Story, data: Data) -> None:
+def check_order(model: Callable, story: Story, data: Data) -> None:
     """A model that reads more than one element at a time must not mind their order."""
 
     def totals(plate: str, order: Tensor) -> dict[str, float]:
-        values = _Patterned(plate, order)
+        values, entries = _Patterned(plate, order), {plate: data.entries(plate).take(order)}
         with isolated(), torch.no_grad(), values:
-            rearranged = data.with_whole({plate: data.entries(plate).take(order)})
-            return _totals(trace(model, (rearranged,), values.latent))
+            run = trace(model, (data.with_whole(entries).with_entries(entries),), values.latent)
+        # Another plate's sites may number these elements, as slots for a document's authors.
+        return {n: x for n, x in _totals(run).items() if "words" in plate or run[n].plate == plate}
 
-    for plate in sorted({"words", "cited_words"} & (story.whole | story.measured)):
+    entered = story.plates - {"documents", "pairs"} | {"words", "cited_words"}
+    for plate in sorted(entered & (story.whole | story.measured | story.pooled)):
         doc = data.entries(plate).doc
         rising = torch.arange(len(doc), device=doc.device) / len(doc)
-        shuffles = (
-            rising,
-            1 - 1 / len(doc) - rising,
-            _pattern(plate, doc.shape).to(doc.device).abs(),
-        )
+        shuffles = rising, 1 - rising, _pattern(plate, doc.shape).to(doc.device).abs()
         first, *others = (totals(plate, (2 * doc + key).argsort()) for key in shuffles)
+        kind = "word order" if "words" in plate else f"order of {plate}"
         for name in (n for other in others for n in first if not _close(first[n], other[n])):
             raise CitetopicsError(
-                f"site {name!r} depends on the order of a document's words, but a corpus has no "
-                "word order: it keeps only each word's count, and lists them by their numbers"
+                f"site {name!r} depends on the order of a document's {plate}, but a corpus has no "
+                f"{kind}: it keeps only the count of each, and lists them by their numbers"
             )

@@ -54,6 +54,11 @@ def axis_after(node: Expression, operand: Expression, axis: int) -> int | None:
         )
     if name == "getitem":
         return _indexed(args[0], args[1], operand, axis)
+    if name == "setitem":  # Of one number, under a mask.
+        is_masked = getattr(args[1], "is_mask", False) and args[1].shape == node.shape
+        return axis if is_masked and not getattr(args[2], "shape", ()) else None
+    if name in ("index_select", "take") and not is_first:
+        return axis if name == "take" else (args[1] if args[2:] else kwargs["dim"]) % after - after
     if name in _ALONG_A_DIMENSION:
         given = (part for part in args[1:] if type(part) is int or isinstance(part, tuple | list))
         dims = kwargs.get("dim", next(given, 0 if name in ("cat", "concat", "stack") else None))

@@ -20,6 +20,7 @@ from citetopics.inference.graph.rules import RULES, Known, Lazy, constant, leave
 
 #: Whether a model or guide is running, as opposed to the bound that reads its sites afterwards.
 IN_PROGRAM = ContextVar("in_program", default=False)
+IN_PLACE = re.compile(r"__setitem__|__i(?!n)\w+__|[a-z]\w*_")
 _SHAPE_ONLY = {"dim", "ndimension", "size", "numel", "is_floating_point", "__len__"}
 _SHAPE_ONLY |= {f"new_{fill}" for fill in ("empty", "full", "ones", "tensor", "zeros")}
 _SHAPE_ONLY |= {f"{fill}_like" for fill in ("empty", "full", "ones", "zeros")}
@@ -112,6 +113,8 @@ def row_index(table: Tensor | Draw, index: Any) -> tuple[Tensor, ...]:
     """If `table[index]` picks whole rows by integer tensors, one of those for each dimension but
     the last. Otherwise nothing."""
     parts, size = list(index) if isinstance(index, tuple) else [index], table.ndim - 1
+    if len(parts) == size + 2 and parts[0] is ...:
+        del parts[0]
     last = parts.pop() if len(parts) == size + 1 else ...
     tensors = [part for part in parts if isinstance(part, Tensor) and part.dtype == torch.long]
     if not tensors or len(tensors) + sum(type(part) is int for part in parts) != size:
@@ -137,7 +140,7 @@ def apply(name: str, function: Callable, args: tuple, kwargs: Mapping[str, Any])
     if name == "broadcast_tensors":  # Each output has one input; the rule for all would mix them.
         shape = torch.broadcast_shapes(*(part.shape for part in args))
         return tuple(part if part.shape == shape else part.expand(shape) for part in args)
-    in_place = re.fullmatch(r"__setitem__|__i\w+__|[a-z]\w*_", name)
+    in_place = IN_PLACE.fullmatch(name)
     if name not in _SHAPE_ONLY and (not IN_PROGRAM.get() or in_place or "out" in kwargs):
         draws[0].refuse(name.strip("_"))
     likes, like_kwargs = swapped(lambda draw: draw.like)

@@ -54,7 +54,9 @@ def lookup_of(site: Statement, graph: Graph) -> Lookup:
         return Opaque(f"site {site.name!r} {reason}")
 
     if escapes := site.reads(kinds.ESCAPED):
-        raise opaque(f"follows a value that the story takes into Python, by `{min(escapes)}`")
+        raise opaque(
+            f"follows a value that leaves torch, or changes out of its sight, in `{min(escapes)}`"
+        )
     if site.kind is TableCategorical:
         argument, table, index = "table", site.arguments["table"], site.index
     elif site.kind is dist.Categorical:

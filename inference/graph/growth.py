@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from citetopics.data import Data
 from citetopics.data.observed import DocumentCount
-from citetopics.errors import CitetopicsError
+from citetopics.errors import CitetopicsError, warn
 from citetopics.inference.graph import expressions as kinds
 from citetopics.inference.graph.axes import origins
 from citetopics.inference.graph.expressions import COLUMN, DRAW, PARAMETER, Expression
@@ -68,7 +68,7 @@ def _picks(site: Statement) -> Iterator[tuple[Expression, tuple]]:
     if site.index:
         yield site.arguments["table"], site.index
     seen: set[Expression] = set()
-    for node in (node for part in site.inputs for node in part.walk(seen)):
+    for node in (node for part in (*site.inputs, site.value) for node in part.walk(seen)):
         if node.operation == "getitem":
             table, index = node.call[0]
             yield table, index if isinstance(index, tuple) else (index,)
@@ -82,6 +82,24 @@ def is_read_by_others(story: Story, name: str) -> bool:
     return any(others) or any(site.plate == "pairs" for site in readers)
 
 
+def check_new_documents(story: Story, num_training: int) -> None:
+    """Of a story that was read on other documents than it was fitted to."""
+    for site in (site for site in story.statements.values() if site.plate != "cited_words"):
+        for table, (first, *_) in _picks(site):
+            by_document = isinstance(first, Expression) and first.leaf(COLUMN) == "doc"
+            if by_document and table.shape[0] == num_training:
+                raise CitetopicsError(
+                    f"site {site.name!r} reads a tensor with a row for each training document, "
+                    "which says nothing of new ones: put it in the metadata, and use data.column"
+                )
+        if site.plate and any("documents" in part.reads(kinds.POOLED) for part in site.inputs):
+            warn(
+                f"site {site.name!r} reads a statistic of all the documents, such as a mean, so a "
+                "new document's result depends on those that come with it: use a fixed number"
+            )
+            return
+
+
 def check_plates(story: Story, data: Data) -> None:
     """A site outside them would miss the counts, and be left out of a new document's bound."""
     for (role, name), site in story.statements.items():
@@ -89,6 +107,8 @@ def check_plates(story: Story, data: Data) -> None:
         by_document = value.reads(kinds.DOCUMENTS) and data.num_documents in value.shape
         listed = any(data.entries(p).size in value.shape for p in value.reads(kinds.WHOLE) & _LISTS)
         sized = any(type(size) is DocumentCount for _, _, size in site.plates)
+        drawn = any(story.model[other].plate for other in site.reads(DRAW))
+        by_document = by_document or (drawn and site.reads(kinds.METADATA))
         if not site.plate and (by_document or listed or sized or any(p.plate for p in parts)):
             raise _outside(role, name)
 

@@ -29,8 +29,7 @@ from citetopics.inference.graph.statements import Statement
 
 def derived_guide(model: Callable[[Data], object], key: Hashable, data: Data) -> None:
     """An ordinary Pyro guide. `key` is equal for models that have the same sites."""
-    hidden = data.layout.text_only, data.layout.hidden_sites
-    for sites in data.remembered((key, hidden), lambda: _factors(model, data)):
+    for sites in data.remembered((key, data.layout.hidden_sites), lambda: _factors(model, data)):
         if sites[0].plate in data.unread:
             continue
         with _within(sites[0], data) as shape:

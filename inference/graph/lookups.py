@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from citetopics.distributions import TableCategorical
-from citetopics.inference.graph.draws import Draw, row_index
+from citetopics.inference.graph.draws import IN_PLACE, Draw, row_index
 from citetopics.inference.graph.rules import leaves, mapped
 
 _OF_THE_SHAPE = {"shape", "ndim", "dim", "size", "dtype", "device", "is_floating_point"}
@@ -58,6 +58,12 @@ class Rows(Tensor):
         return function(*args, **kwargs)
 
 
+def memory_of(tensor: Tensor) -> int:
+    """Equal for views of one tensor."""
+    has_own = type(tensor) is not Rows and tensor.layout == torch.strided and tensor.numel()
+    return tensor.untyped_storage().data_ptr() if has_own else id(tensor)
+
+
 def as_lookup(
     kind: type, args: tuple, kwargs: dict, is_normalised: Callable[[Any], bool] = sums_to_one
 ) -> TableCategorical | None:
@@ -83,10 +89,12 @@ class Lookups(TorchFunctionMode):
 
     def __enter__(self) -> Self:
         COERCIONS.insert(0, self.coerce)
+        self._marked: list[Tensor] = []
         return super().__enter__()
 
     def __exit__(self, *exception: Any) -> None:
         COERCIONS.remove(self.coerce)
+        self._marked.clear()
         super().__exit__(*exception)
 
     def is_normalised(self, table: Any) -> bool:
@@ -101,14 +109,19 @@ class Lookups(TorchFunctionMode):
         self, function: Callable, types: Any, args: tuple = (), kwargs: dict | None = None
     ) -> Any:
         name, kwargs = function.__name__, kwargs or {}
-        is_table = name == "__getitem__" and type(args[0]) is Tensor and args[0].is_floating_point()
-        if is_table and (index := row_index(*args)):
+        is_table = args and type(args[0]) is Tensor and args[0].is_floating_point()
+        picks = name == "__getitem__" or (name == "index_select" and args[1:2] == (0,))
+        if is_table and picks and (index := row_index(args[0], args[-1])):
             return Rows.of(args[0], index)
         if name in ("as_tensor", "tensor") and args and isinstance(args[0], Rows):
             args = args[0].built, *args[1:]  # These do not ask a subclass.
+        if is_table and IN_PLACE.fullmatch(name):
+            for table in (x for x in self._marked if memory_of(x) == memory_of(args[0])):
+                table.sums_to_one = False  # type: ignore[attr-defined]
         result = function(*args, **kwargs)
         if isinstance(result, Tensor) and _keeps_rows(name, args, kwargs, result):
             result.sums_to_one = True  # type: ignore[attr-defined]
+            self._marked.append(result)
         return result
 
 
@@ -120,7 +133,7 @@ def _keeps_rows(name: str, args: tuple, kwargs: dict, result: Tensor) -> bool:
     if name == "__getitem__":
         parts = args[1] if isinstance(args[1], tuple) else args[1:]
         named = [part for part in parts if part is not None]
-        plain = all(isinstance(part, int | slice) for part in named) and parts[-1:] != (None,)
+        plain = all(isinstance(part, int | slice) for part in named) and parts[-1] is not None
         return plain and len(named) < args[0].ndim and sums_to_one(args[0])
     if name not in _KEEP_ROWS or (name in ("cat", "concat", "stack") and dim in last):
         return False

@@ -40,8 +40,10 @@ class Declared:
 
     def allows(self, value: Tensor) -> bool:
         """Whether a value meets the constraint, or lies on its lower edge."""
-        nudged = value + 1e-12 * (1 + value.abs())
-        return bool((self.constraint.check(value) | self.constraint.check(nudged)).all())
+        meets = self.constraint.check(value)
+        return bool(
+            meets.all() or (meets | self.constraint.check(value + 1e-12 * (1 + value.abs()))).all()
+        )
 
     def unconstrained(self, value: Tensor) -> Tensor:
         lower = getattr(self.constraint, "lower_bound", None)

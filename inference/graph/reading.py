@@ -47,7 +47,7 @@ def read(model: Callable, guide: Callable | None, data: Data) -> Story:
         except NeedsElements as plate:
             elements |= {str(plate)}
             continue
-        except (RuntimeError, IndexError, ValueError) as error:
+        except (RuntimeError, IndexError, ValueError, ZeroDivisionError) as error:
             if isinstance(error, CitetopicsError | torch.OutOfMemoryError):
                 raise
             if not (hollow := reader.recorder.hollow.keys()):

@@ -15,13 +15,17 @@ from citetopics.data.entries import Entries, Hollow
 from citetopics.data.observed import DocumentCount
 from citetopics.inference.graph import expressions as kinds
 from citetopics.inference.graph.axes import axis_after, is_cellwise
+from citetopics.inference.graph.draws import IN_PLACE
 from citetopics.inference.graph.expressions import VARYING, Expression, Source
-from citetopics.inference.graph.lookups import Lookups, Rows, name_of
+from citetopics.inference.graph.lookups import Lookups, Rows, memory_of, name_of
 from citetopics.inference.graph.rules import leaves, mapped
 
 _SIZES = {"shape", "size", "numel", "nelement", "__len__"}
-_TO_PYTHON = re.compile(r"item|tolist|numpy|equal|allclose|__(bool|int|float|index|array)__")
-_IN_PLACE = re.compile(r"__setitem__|__i(?!n)\w+__|[a-z]\w*_")
+#: Any other operation whose result is no tensor takes values into Python.
+_SHOWS_NO_VALUES = re.compile(
+    r"is_(?!nonzero)\w+|\w*(type|device|dim|dimension|layout|grad|grad_fn|stride|names)"
+    r"|__(hash|repr|str|format)__"
+)
 _LIBRARY = re.compile(r"(torch|pyro|contextlib|citetopics\.(data|distributions|inference))\b")
 
 
@@ -64,10 +68,17 @@ class Recorder(Lookups):
         # Holding the tensor keeps its id from being used again.
         self._known: dict[int, tuple[Tensor, Expression]] = {}
         self._written: dict[int, tuple[Tensor, Expression]] = {}
+        #: The memory that holds one element in the place of a hollow plate's.
+        self._stand_ins: dict[int, str] = {}
+        #: The metadata that has left torch as an array, and may come back in any tensor of D rows.
+        self._exported: set[Source] = set()
         self._judges = self._records = True
 
     def bind(self, tensor: Tensor, expression: Expression) -> Tensor:
         self._known[id(tensor)] = tensor, expression
+        if expression.plate in self.hollow and not expression.reads(kinds.PARAMETER, kinds.DRAW):
+            with self.paused():
+                self._stand_ins[memory_of(tensor)] = expression.plate
         return tensor
 
     def leaf(self, tensor: Tensor, source: Source, **more: Any) -> Tensor:
@@ -76,6 +87,8 @@ class Recorder(Lookups):
 
     def of(self, tensor: Any) -> Expression:
         if id(tensor) not in self._known:
+            if isinstance(tensor, Tensor):
+                self._is_alias(tensor)
             with self.paused():
                 tensor = torch.as_tensor(tensor)
                 sources = {Source(kinds.STRAY, "")} if tensor.requires_grad else set()
@@ -83,11 +96,21 @@ class Recorder(Lookups):
                     sources = {s for s in written.sources if s.kind not in VARYING}
                     if written.constant is None:
                         self._escape(written.operation, written.sources)
+                elif self.num_documents in tensor.shape:
+                    sources |= self._exported
                 self.bind(tensor, Expression.fixed(tensor, *sources))
         return self._known[id(tensor)][1]
 
+    def _is_alias(self, tensor: Tensor) -> bool:
+        """Of a tensor that no recorded operation made, as `torch.LongTensor(x)` is none."""
+        judges = self._judges
+        with self.paused():
+            if judges and (plate := self._stand_ins.get(memory_of(tensor))):
+                raise NeedsElements(plate)
+            return bool(self._written_to(tensor))
+
     def _written_to(self, tensor: Tensor) -> Expression | None:
-        found = self._written.get(_memory(tensor)) if self._written else None
+        found = self._written.get(memory_of(tensor)) if self._written else None
         return found[1] if found else None
 
     def note(self, kind: str, name: str, value: Any) -> None:
@@ -101,7 +124,7 @@ class Recorder(Lookups):
             if kind == "entries" and name != "documents":
                 if id(tensor) not in self._known or self.of(tensor).constant is not None:
                     self.leaf(tensor, Source(kinds.COLUMN, column, name), plate=name)
-            elif id(tensor) not in self._known:
+            elif id(tensor) not in self._known or not self.of(tensor).sources:
                 by_document = kind == kinds.METADATA or name in ("documents", "lengths")
                 sources = [Source(kind, name)]
                 if by_document:
@@ -132,19 +155,23 @@ class Recorder(Lookups):
         self, function: Callable, types: Any, args: tuple = (), kwargs: dict | None = None
     ) -> Any:
         name, kwargs = name_of(function), kwargs or {}
-        if not self._records or name.startswith("new_") or name in ("__set__", "requires_grad_"):
+        is_blank = name.startswith("new_") and name != "new_tensor"
+        if self._records and name == "__set__" and isinstance(args[1], Tensor):  # `x.data = y`
+            self._left_torch(name, list(args))
+        if not self._records or is_blank or name in ("__set__", "requires_grad_"):
             return self._sized(function(*args, **kwargs), args)
         tensors = [part for part in leaves((args, kwargs)) if isinstance(part, Tensor)]
-        if not any(id(x) in self._known or x.requires_grad or self._written_to(x) for x in tensors):
+        if not any(id(x) in self._known or x.requires_grad or self._is_alias(x) for x in tensors):
             return self._sized(super().__torch_function__(function, types, args, kwargs), args)
-        if _IN_PLACE.fullmatch(name) or "out" in kwargs:
+        if IN_PLACE.fullmatch(name) or kwargs.get("inplace") or kwargs.get("out") is not None:
             return self._in_place(name, function, args, kwargs)
         result = super().__torch_function__(function, types, args, kwargs)
         if isinstance(result, Rows):
-            for part, given in zip(result.picked[1], leaves(args[1]), strict=False):
-                if part is not given and self.of(given).operation == "reshape":  # By `Vindex`.
-                    self.bind(part, self.of(given).operands[0])
-            args = result.picked
+            given = (part for part in leaves(args[-1]) if part is not ...)
+            for part, whole in zip(result.picked[1], given, strict=False):
+                if part is not whole and self.of(whole).operation == "reshape":  # By `Vindex`.
+                    self.bind(part, self.of(whole).operands[0])
+            name, function, args = "getitem", Tensor.__getitem__, result.picked
         parts = [result] if isinstance(result, Tensor) else leaves(result)
         if not any(isinstance(part, Tensor) for part in parts):
             self._left_torch(name, tensors)
@@ -155,7 +182,10 @@ class Recorder(Lookups):
             for number, part in enumerate(parts):
                 if isinstance(part, Tensor) and not any(part is tensor for tensor in tensors):
                     own = function if part is result else partial(_nth, number, function)
-                    self._sized(self.bind(part, self._node(name, own, call, part)), args)
+                    node = self._node(name, own, call, part)
+                    if not torch.is_grad_enabled() and any(x.requires_grad for x in tensors):
+                        node = self._node("detach", Tensor.detach, ((node,), {}), part)
+                    self._sized(self.bind(part, node), args)
         return result
 
     def _sized(self, result: Any, args: tuple) -> Any:
@@ -218,14 +248,18 @@ class Recorder(Lookups):
         return mixed | {Source(kinds.POOLED, part.plate)}
 
     def _left_torch(self, name: str, tensors: list[Tensor]) -> None:
-        asks = name in _SIZES or _TO_PYTHON.fullmatch(name)
-        if not (asks and self._judges) or is_library(own_frame(_is_dispatch)):
+        is_harmless = _SHOWS_NO_VALUES.fullmatch(name) or not self._judges
+        if is_harmless or is_library(own_frame(_is_dispatch)):
             return
-        for part in map(self.of, tensors):
+        for tensor, part in zip(tensors, map(self.of, tensors), strict=True):
+            if name in ("numpy", "__array__", "__set__") and part.plate and part.operands:
+                del self._known[id(tensor)]  # It may now change unseen.
             if name in _SIZES:
                 if part.plate in self.hollow:
                     raise NeedsElements(part.plate)
                 continue
+            if name in ("tolist", "numpy", "__array__"):
+                self._exported |= {s for s in part.sources if s.kind == kinds.METADATA}
             tied = self._pool(part) if part.plate else set()
             if part.reads(kinds.PARAMETER, kinds.DRAW, kinds.MEAN):
                 self._escape(name, part.sources | tied)
@@ -245,25 +279,22 @@ class Recorder(Lookups):
 
     def _in_place(self, name: str, function: Callable, args: tuple, kwargs: dict) -> Any:
         """The changed tensor gets a new expression, and those that read the old one keep it."""
-        target = kwargs.get("out", leaves((args, kwargs))[0])
+        target = out if (out := kwargs.get("out")) is not None else leaves((args, kwargs))[0]
         call: Any = mapped(lambda x: self.of(x) if isinstance(x, Tensor) else x, (args, kwargs))
-        memory = _memory(target)
-        for key, (view, old) in list(self._known.items()):
-            if _memory(view) == memory:
-                old.constant = None if old.constant is None else old.constant.clone()
-                del self._known[key]
-        result = function(*args, **kwargs)
+        memory, before = memory_of(target), self.of(target)
+        views = {old: view for view, old in self._known.values() if memory_of(view) == memory}
+        for old, view in views.items():
+            old.constant = None if old.constant is None else old.constant.clone()
+            self._known.pop(id(view), None)
+        result = super().__torch_function__(function, (), args, kwargs)
         node = self._node(name, partial(_on_a_copy, function), call, target)
         self._written[memory] = self.bind(target, node), node
-        if node.constant is None and "out" in kwargs:
+        if before.operation == "getitem" and before.operands[0] in views:  # As in `x[0] *= 2`.
+            whole, assign = views[before.operands[0]], partial(_on_a_copy, Tensor.__setitem__)
+            self.bind(whole, self._node("setitem", assign, ((*before.call[0], node), {}), whole))
+        if node.constant is None and out is not None:
             self._escape(name, node.sources)
         return result
-
-
-def _memory(tensor: Tensor) -> int:
-    """Equal for views of one tensor."""
-    has_own = type(tensor) is not Rows and tensor.layout == torch.strided and tensor.numel()
-    return tensor.untyped_storage().data_ptr() if has_own else id(tensor)
 
 
 def _unstacked(table: Expression, index: Any) -> Expression | None:

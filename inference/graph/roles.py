@@ -1,7 +1,7 @@
 """What a story's sites mean to a prediction: which generate the text, and which say more."""
 
 from citetopics.errors import CitetopicsError
-from citetopics.inference.graph.expressions import COLUMN, DRAW, METADATA, Expression
+from citetopics.inference.graph.expressions import COLUMN, DRAW, METADATA, WHOLE, Expression
 from citetopics.inference.graph.statements import Statement, Story
 
 TERM_OF_PLATE = {
@@ -14,10 +14,17 @@ TERM_OF_PLATE = {
 
 
 def further_sites(story: Story) -> set[str]:
-    """Those that say more of an element than its value, as a word's timestamp does: any that
-    observes something else, or is a factor on metadata, with the draws that only these read."""
-    further = set()
-    for plate in story.plates - {"documents", "cited_words", "pairs"}:
+    """Those that say more of a document than its text, or of an element than its value, as a word's
+    timestamp does: any that observes something else, or is a factor on metadata, with the draws
+    that only these read."""
+    is_text = "words" in story.whole and "words" not in story.plates  # As a matrix of counts.
+    further = {
+        name
+        for name, site in story.model.items()
+        if site.plate == "documents" and site.observed
+        if _says_more(site, of_text=is_text)
+    }
+    for plate in story.plates - {"documents", "cited_words"}:
         sites = [site for site in story.model.values() if site.plate == plate]
         observed = [site for site in sites if site.observed]
         more = [site for site in observed if _says_more(site)]
@@ -30,10 +37,34 @@ def further_sites(story: Story) -> set[str]:
     return further
 
 
-def _says_more(site: Statement) -> bool:
+def _says_more(site: Statement, of_text: bool = False) -> bool:
     if site.is_factor:
         return bool(site.reads(METADATA))
+    if of_text:
+        return bool(site.value.reads(METADATA) or "links" in site.value.reads(WHOLE))
     return site.value.reads(COLUMN) != {"value"} or bool(site.value.reads(METADATA))
+
+
+def further_plates(story: Story) -> set[str]:
+    """Those beside the text whose values the story scores, by an observed site or a factor."""
+    factors = (s for s in story.model.values() if s.is_factor and "value" in s.reads(COLUMN))
+    scored = story.generated | {site.plate for site in factors if site.plate}
+    return scored - {"documents", "words", "cited_words"}
+
+
+def check_hidden(story: Story, plates: set[str], sites: set[str]) -> None:
+    """Refuse to hide these from a story whose other sites would still read what they observe."""
+    observed = (story.model[name].value.reads(METADATA) for name in sites)
+    hidden = plates.union(*observed)
+    for site in story.model.values():
+        parts = site.inputs if site.scale is not None else (*site.inputs, site.weight)
+        read = hidden & {name for part in parts for name in part.reads(METADATA, WHOLE)}
+        is_shown = site.plate and site.plate not in plates and site.name not in sites
+        if read and is_shown and site.plate != "cited_words":
+            raise CitetopicsError(
+                f"site {site.name!r} reads {min(read)!r}, which the model also generates, so "
+                "nothing follows from the text alone: to take it as given, do not generate it"
+            )
 
 
 def _ancestors(sites: list[Statement], story: Story) -> set[str]:
@@ -66,7 +97,7 @@ def is_normalised(story: Story, plate: str) -> bool:
     further = further_sites(story)
     sites = [s for s in story.model.values() if s.plate == plate and s.name not in further]
     observed = [site for site in sites if site.observed]
-    reads = any("value" in x.reads(COLUMN) for site in sites for x in (*site.inputs, site.weight))
+    reads = any("value" in x.reads(COLUMN) for site in sites for x in site.inputs)
     return len(observed) == 1 and observed[0].value.leaf(COLUMN) == "value" and not reads
 
 

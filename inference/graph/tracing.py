@@ -81,6 +81,13 @@ class Parameters(Messenger):
         self.values, self.hide = values, hide
         self._modules, self._scope = Substitution(), ExitStack()
 
+    def __enter__(self) -> "Parameters":
+        # Torch's modes must nest, and several runs may enter their own within this one.
+        self._substitutes = any(MODULE_MARK in name for name in self.values)
+        if self._substitutes:
+            self._scope.enter_context(self._modules)
+        return super().__enter__()
+
     def __exit__(self, *exception: Any) -> None:
         self._scope.close()
         self._modules.pairs.clear()
@@ -91,7 +98,7 @@ class Parameters(Messenger):
             return
         value = self.values[msg["name"]]
         if MODULE_MARK in msg["name"] and len(msg["args"]) > 1:
-            if not self._modules.pairs:
+            if not (self._substitutes or self._modules.pairs):
                 self._scope.enter_context(self._modules)
             own = msg["args"][1]
             self._modules.pairs[id(own)] = own, value

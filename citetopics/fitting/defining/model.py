@@ -3,7 +3,7 @@
 import copy
 import inspect
 from collections.abc import Hashable, Iterable, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from numbers import Integral
 from typing import Any, Self
 
@@ -16,6 +16,7 @@ from citetopics.corpus.corpus import Corpus
 from citetopics.data import Data
 from citetopics.data.metadata import MissingColumn
 from citetopics.data.observed import Alpha
+from citetopics.data.sites import FittedScales
 from citetopics.data.trial import trial_corpus
 from citetopics.errors import CitetopicsError, one_of, positive_number, whole_number
 from citetopics.fitting.defining.simulation import simulate
@@ -99,14 +100,17 @@ class Model:
         if self.estimate_alpha:
             alpha = pyro.param("alpha", data.start.alpha(), constraints.positive)
             data = _with_alpha(data, alpha.expand(self.num_topics))
-        self.record.model(data)
+        with FittedScales(data.scales) if data.scales else nullcontext():
+            self.record.model(data)
 
     def guide(self, data: Data) -> None:
         """The variational family, as a plain Pyro function."""
         if self.record.guide is None:
             return derived_guide(self.model, (self.record.model, self.estimate_alpha), data)
         # A guide keeps gamma above alpha; if alpha can move, the only floor is zero.
-        self.record.guide(_with_alpha(data, 0 * data.alpha) if self.estimate_alpha else data)
+        data = _with_alpha(data, 0 * data.alpha) if self.estimate_alpha else data
+        with FittedScales(data.scales) if data.scales else nullcontext():
+            self.record.guide(data)
 
     def equations(self, corpus: Corpus | None = None) -> Equations:
         """Q and each parameter's update, in the model's own names: text, typeset in a notebook.

@@ -32,6 +32,9 @@ def gathered(
     settings = settings | {"links": posterior.link_kind()}
     if settings["method"] == "derived" and not problem.program.graph.compiled:
         settings["opaque"] = list(problem.program.graph.opaque)
+    sites = (site for site in problem.program.story.model.values() if site.plate)
+    if scales := {site.name: site.scale for site in sites if site.scale not in (None, 0, 1)}:
+        settings["scales"] = scales
     if problem.edit:
         settings["edited"] = problem.edit
     if settings["links"] == "pairs":

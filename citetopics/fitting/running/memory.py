@@ -52,12 +52,12 @@ class Cost(NamedTuple):
 COSTS = {
     "kernels": Cost(3.0, 1.2, 0, 0, 2.6, 100),
     "torch": Cost(5.2, 2.3, 4.4, 10, 2.6, 20),
-    "autograd": Cost(14.0, 3.4, 15, 38, 15, 70),
+    "autograd": Cost(11.0, 3.4, 7, 38, 15, 70),
     "svi": Cost(13.5, 10, 13.5, 36, 13.5, 100),
     "minibatch svi": Cost(13.5, 9.5, 10.5, 36, 10.5, 100),
     "stock svi": Cost(13.5, 10, 23, 36, 23, 100),
 }
-_NUMBER, _SQUARES = 8, 12
+_NUMBER, _SQUARES, _REMAINDER = 8, 12, 14
 #: Each thread has its own counts for a table of up to so many bytes.
 _LARGEST_COPY = 2**27
 
@@ -87,7 +87,7 @@ def estimate(
         ),
         f"pairs of documents x {topics:,} topics": cost.pairs * sizes.pairs,
         f"{topics:,} x {topics:,} pairs of topics": _SQUARES * sizes.squares,
-        "what the kernels leave to autograd": COSTS["autograd"].tables * sizes.remainder,
+        "what the kernels leave to autograd": _REMAINDER * sizes.remainder,
     }
     if spectral:  # It is over before the method begins, so only its excess counts.
         excess = max(_spectral(sizes) - sum(numbers.values()), 0)

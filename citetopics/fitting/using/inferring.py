@@ -24,10 +24,16 @@ from citetopics.inference.cavi.pairwise import PairwiseUpdates
 from citetopics.inference.compiled import schedules
 from citetopics.inference.compiled.engine import Engine
 from citetopics.inference.exact.ascent import Derived
-from citetopics.inference.graph.growth import is_read_by_others
+from citetopics.inference.graph.growth import check_new_documents, is_read_by_others
 from citetopics.inference.graph.networks import BATCH_NORM
 from citetopics.inference.graph.reading import read
-from citetopics.inference.graph.roles import TERM_OF_PLATE, further_sites, terms_of
+from citetopics.inference.graph.roles import (
+    TERM_OF_PLATE,
+    check_hidden,
+    further_plates,
+    further_sites,
+    terms_of,
+)
 from citetopics.inference.loop import Plan, finish, until_settled
 from citetopics.inference.svi.steps import SVISteps
 
@@ -63,35 +69,38 @@ class NewDocuments:
         context = (not self.kind or "pairs" in self.kind.plates) and not spec.record.cited_text
         self.context = training.target_documents[: len(training.targets) * context]
 
-        def laid_out(hidden: set[str], sites: set[str]) -> Data:
-            layout = training.new_layout(new, hidden=frozenset(hidden), context=context)
-            known = {
-                "absent_pairs": spec.absent_pairs,
-                "categories": settings.get("categories", {}),
-            }
-            data = spec.data_on(
-                replace(layout, hidden_sites=frozenset(sites), **known), settings["seed"]
-            )
-            data.statistics = {n: x for n, x in self.fitted.items() if n.startswith(BATCH_NORM)}
-            if MEAN_ASSIGNMENT in self.fitted:
-                parts = (
-                    data.known_assignments()[: len(new)],
-                    self.fitted[MEAN_ASSIGNMENT][self.context],
-                )
-                data = data.with_assignments(torch.cat(parts))
-            return data
+        shared = [*params, *(n for n, x in posterior.items() if len(x) != len(training.rows))]
+        self.text_only = text_only
 
-        data = laid_out({"documents", "links"} if text_only else set(), set())
+        def laid_out(hidden: set[str]) -> Data:
+            layout = training.new_layout(new, hidden=frozenset(hidden), context=context)
+            categories = settings.get("categories", {})
+            layout = replace(layout, absent_pairs=spec.absent_pairs, categories=categories)
+            return self._with_what_was_fitted(spec.data_on(layout, settings["seed"]), settings)
+
+        data = laid_out({"links"} if text_only else set())
         if text_only and not self.kind:
             data.warns = False
             story = read(spec.model, None, data)
-            hidden = story.generated - {"words", "cited_words"} | {"documents"}
-            data = laid_out(hidden, further_sites(story))
-        shared = [
-            *params,
-            *(n for n, array in posterior.items() if len(array) != len(training.rows)),
-        ]
+            hidden = further_plates(story)
+            check_hidden(story, hidden, further_sites(story))
+            data = laid_out(hidden).hiding(further_sites(story))
         self.program = spec.program(data, shared)
+        if data.num_documents != len(training.rows) and not self.kind:
+            check_new_documents(self.program.story, len(training.rows))
+
+    def _with_what_was_fitted(self, data: Data, settings: dict[str, Any]) -> Data:
+        data.statistics = {n: x for n, x in self.fitted.items() if n.startswith(BATCH_NORM)}
+        data.scales = settings.get("scales", {})
+        if data.scales and "links" in data.layout.hidden:
+            # Its scales are replaced, but a story must not first fail in dividing by no links.
+            data = data.with_whole({"links": replace(data.links, count=data.links.count + 1e-100)})
+        if MEAN_ASSIGNMENT in self.fitted:
+            own = data.known_assignments()[: data.num_documents - len(self.context)]
+            data = data.with_assignments(
+                torch.cat([own, self.fitted[MEAN_ASSIGNMENT][self.context]])
+            )
+        return data
 
     def inferred(self, compiled: bool) -> Posterior:
         program, graph, values = self.program, self.program.graph, self._start()
@@ -174,7 +183,7 @@ class NewDocuments:
             text = LDAUpdates(Observed(alone, data.num_topics, data.given_alpha), updates.priors)
             gamma = converged(text, values | {"gamma": values["gamma"][:size]})["gamma"]
             values["gamma"] = torch.cat([gamma, values["gamma"][size:]])
-            if not data.layout.text_only:
+            if not self.text_only:
                 values = updates.converge(updates.spread(values), *() if paper else _WITH_PAIRS)
         return Posterior(
             self.program, values, lambda: updates.document_terms(updates.apply(names, values))
@@ -204,6 +213,12 @@ class NewDocuments:
             raise CitetopicsError(
                 f"the fit's parameter {min(unused)!r} is not the model's: {_SAME_MODEL}"
             )
+        for site in (site for site in story.model.values() if site.plate == "words"):
+            if site.scale is not None and not 0 < site.scale < np.inf:
+                raise CitetopicsError(
+                    f"site {site.name!r} has a scale of {site.scale} here, and the fit does "
+                    "not hold its own: fit again, with start= this fit and max_iterations=0"
+                )
         # Shared sites, and the training documents that new ones read, must stay as fitted.
         for site in (site for site in story.guide.values() if site.plate in (None, "documents")):
             local = site.holds & program.local.keys()

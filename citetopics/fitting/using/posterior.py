@@ -14,7 +14,7 @@ from citetopics.data.entries import Entries, Values
 from citetopics.data.plates import MEAN_ASSIGNMENT
 from citetopics.errors import CitetopicsError, warn
 from citetopics.inference.exact.checks import is_proved
-from citetopics.inference.exact.predictive import Predictor, posterior_mean
+from citetopics.inference.exact.predictive import Predictor, batch_statistics, posterior_mean
 from citetopics.inference.exact.program import Program
 from citetopics.inference.exact.sites import check_arguments
 from citetopics.inference.graph.expressions import DRAW, PARAMETER, Expression, evaluate
@@ -78,10 +78,8 @@ class Posterior:
     def by_document(self) -> dict[str, np.ndarray]:
         """What later documents may read of these, beyond their parameters."""
         found = self._computed(MEAN_ASSIGNMENT)
-        if self.story.layers and self._guide is not None:  # That run left its batch statistics.
-            layers = self.program.layers.values()
-            found |= {name: _array(seen) for own in layers for name, seen in own.seen.items()}
-        return found
+        statistics = batch_statistics(self.program, self.values) if self.story.layers else {}
+        return found | {name: _array(seen) for name, seen in statistics.items()}
 
     def _computed(self, *names: str) -> dict[str, np.ndarray]:
         def mean(name: str) -> Tensor:

@@ -19,7 +19,7 @@ def predicted(posterior: Posterior, name: str, ids: list[str]) -> pd.Series | pd
     """For the first documents, which have these ids."""
     program, data, index = posterior.program, posterior.data, pd.Index(ids, name="id")
     # A document's own sites were hidden while it was inferred. Now only their means are read.
-    shown = read(program.model, None, data.unhidden())
+    shown = read(program.model, None, data.hiding(()))
     observed = (s for s in shown.model.values() if s.observed and not s.is_factor)
     sites = {site.name: site for site in observed if site.plate == "documents"}
     plates = sorted(program.story.generated - TERM_OF_PLATE.keys())
@@ -40,7 +40,7 @@ def predicted(posterior: Posterior, name: str, ids: list[str]) -> pd.Series | pd
             return fn.table[fn.index]
         return fn.probs if is_category else fn.mean
 
-    with_sites = program.on(data.unhidden())
+    with_sites = program.on(data.hiding(data.layout.hidden_sites - sites.keys()))
     mean = posterior_mean(with_sites, posterior.values, expectation)[: len(ids)].numpy()
     if mean.ndim == 1:
         return pd.Series(mean, index, name=name)
