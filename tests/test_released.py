@@ -100,6 +100,22 @@ def test_a_checkpoint_of_version_2_resumes_to_the_released_result(run, tmp_path)
     assert fit.history.seconds.iloc[0] == first_row[1]
 
 
+def test_files_of_version_3_still_know_their_program(tmp_path):
+    """Their signatures rest on made-up counts and values, which must never change."""
+    model, other = (ct.Model(background, num_topics=3, alpha=alpha) for alpha in (0.1, 0.2))
+    fit = ct.load(RELEASED.parent / "background-v3.fit", model=model)
+    assert len(fit.signature) == 6
+    np.testing.assert_allclose(
+        fit.infer(small_corpus())[0][:3], [0.013699, 0.608565, 0.406208], atol=1e-4
+    )
+    path = shutil.copy(RELEASED.parent / "background-v3.checkpoint", tmp_path)
+    with pytest.raises(ct.CitetopicsError, match="site 'theta' in the model has changed"):
+        ct.fit(other, small_corpus(), checkpoint=path, max_iterations=10, tolerance=0)
+    resumed = ct.fit(model, small_corpus(), checkpoint=path, max_iterations=10, tolerance=0)
+    assert resumed.elbo == pytest.approx(fit.elbo, rel=1e-6)
+    assert resumed.history.seconds.iloc[0] == fit.history.seconds.iloc[0]
+
+
 def test_a_released_fit_still_takes_numbers_in_text_for_categories(tmp_path):
     model = ct.Model(by_size, num_topics=2)
     fit = ct.load(RELEASED.parent / "by-size-v2.fit", model=model)

@@ -235,13 +235,8 @@ class _Job:
                 if getattr(method, name, "") is None:
                     setattr(method, name, saved.setting(name))
             problem.finish = saved.warm_up
-        stepper = method.stepper(problem, given)
-        settings |= self._settings(seed)  # The method has now chosen what was left to it.
-        label = f"{spec.name}, {method.label}" if self.shown and group.rank == 0 else None
-        limits = method.max_iterations, method.tolerance
-        plan = Plan(*limits, spec.fixed, spec.held, label, group, fresh=named)
 
-        def gather(run: Run, values: Values) -> Fit:
+        def gather(run: Run, values: Values, notes: list[str]) -> Fit:
             departures = method.departures() + _STARTS[settings["start"]]
             warm_up = spec.warm_ups.get(settings["start"])
             if warm_up and warm_up.departure and problem.starter:
@@ -249,24 +244,35 @@ class _Job:
             if run.stopped:
                 departures.append(f"stopped by the callback after {run.iteration} iterations")
             result = gathered(self.model, problem, values, training, run, settings, departures)
-            result.notes += stepper.notes()
+            result.notes += notes
             if method.compiled and (method.name == "derived" or not problem.hand_written):
                 result.notes += problem.program.graph.notes()
             if group.size > 1 and data.numbering():  # This rank's metadata has only some of them.
                 result.settings["categories"] = data.numbering()
             return result
 
-        def so_far(run: Run) -> Fit:
-            return gather(run, {name: value.clone() for name, value in stepper.values().items()})
+        def climb() -> tuple[Run, Values, list[str]]:
+            """The method's tables go when this returns, which makes room for gathering."""
+            stepper = method.stepper(problem, given)
+            settings.update(self._settings(seed))  # The method has now chosen what was left to it.
+            label = f"{spec.name}, {method.label}" if self.shown and group.rank == 0 else None
+            limits = method.max_iterations, method.tolerance
+            plan = Plan(*limits, spec.fixed, spec.held, label, group, fresh=named)
 
-        if self.callback is not None:
-            plan = replace(plan, watch=watcher(self.callback, so_far, seed))
-        if saved is None:
-            return gather(optimise(stepper, plan, started), stepper.values())
-        resumed, offer = saved.resume(stepper, settings), partial(saved.offer, stepper)
-        settings["start"] = saved.identity["settings"]["start"]
-        run = optimise(stepper, plan, started - saved.warmed_seconds, resumed, offer)
-        return gather(run, stepper.values())
+            def so_far(run: Run) -> Fit:
+                values = {name: value.clone() for name, value in stepper.values().items()}
+                return gather(run, values, stepper.notes())
+
+            if self.callback is not None:
+                plan = replace(plan, watch=watcher(self.callback, so_far, seed))
+            if saved is None:
+                return optimise(stepper, plan, started), stepper.values(), stepper.notes()
+            resumed, offer = saved.resume(stepper, settings), partial(saved.offer, stepper)
+            settings["start"] = saved.identity["settings"]["start"]
+            run = optimise(stepper, plan, started - saved.warmed_seconds, resumed, offer)
+            return run, stepper.values(), stepper.notes()
+
+        return gather(*climb())
 
     def _settings(self, seed: int) -> dict[str, Any]:
         preset, group = "paper" if self.model.paper else None, self.group

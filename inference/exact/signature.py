@@ -102,7 +102,8 @@ def difference(saved: Mapping[str, float], now: Mapping[str, float]) -> str | No
 
 
 def _close(a: float, b: float) -> bool:
-    return math.isclose(a, b, rel_tol=1e-9, abs_tol=1e-9)
+    """Another machine may round a story's float32 numbers otherwise."""
+    return math.isclose(a, b, rel_tol=1e-7, abs_tol=1e-7)
 
 
 def check_order(model: Callable, story: Story, data: Data) -> None:

@@ -52,7 +52,7 @@ class Cost(NamedTuple):
 COSTS = {
     "kernels": Cost(3.0, 1.2, 0, 0, 2.6, 100),
     "torch": Cost(5.2, 2.3, 4.4, 10, 2.6, 20),
-    "autograd": Cost(11.0, 3.4, 7, 38, 15, 70),
+    "autograd": Cost(11.0, 3.4, 5, 38, 15, 70),
     "svi": Cost(13.5, 10, 13.5, 36, 13.5, 100),
     "minibatch svi": Cost(13.5, 9.5, 10.5, 36, 10.5, 100),
     "stock svi": Cost(13.5, 10, 23, 36, 23, 100),

@@ -15,7 +15,7 @@ from citetopics.inference.graph.structure import COMPUTED, SHARED
 
 #: A Dirichlet's table holds so many times a point estimate's numbers, and one that is gathered by
 #: key so many more.
-_DRAWN, _GATHERED = 2.0, 2.0
+_DRAWN, _GATHERED = 2.4, 2.0
 #: The cells of the block of Hessians that the CTM's plain update holds.
 _HESSIANS = 2**22
 
