@@ -162,7 +162,7 @@ def test_ambiguous_dates_are_refused_or_kept_as_text(read):
 
 @pytest.mark.parametrize(
     ("role", "value"),
-    [("year", "in press"), ("year", "2.019"), ("date", "1/2/24"), ("date", "43528")],
+    [("year", "in press"), ("year", "20.19"), ("date", "1/2/24"), ("date", "43528")],
 )
 def test_unreadable_years_and_dates_are_missing_and_reported(read, role, value):
     with pytest.warns(CitetopicsWarning, match=f"1 of 3 {role}s .*'{value}' on line 3"):

@@ -2,12 +2,22 @@
 
 from collections.abc import Mapping
 
+import torch
 from pyro.distributions import MaskedDistribution
 from pyro.poutine.messenger import Messenger
 from torch import Tensor
 
 from citetopics.data.entries import Entries
 from citetopics.errors import CitetopicsError
+
+
+def keeping_mask(kind: type, args: tuple, kwargs: dict) -> MaskedDistribution | None:
+    """A Pyro coercion, by which `InPlate` learns the mask of a `distribution.mask(...)`."""
+    if kind is not MaskedDistribution or len(args) != 2:
+        return None
+    masked = type.__call__(kind, *args)
+    masked.given_mask = torch.as_tensor(args[1]).bool()
+    return masked
 
 
 class InPlate(Messenger):
@@ -30,10 +40,8 @@ class InPlate(Messenger):
         self.unread, self.summed_out = unread, ""
 
     def _pyro_sample(self, msg: dict) -> None:
-        while isinstance(msg["fn"], MaskedDistribution):  # It means the same as `poutine.mask`.
-            mask, msg["fn"] = msg["fn"]._mask, msg["fn"].base_dist
-            while isinstance(mask, Tensor) and mask.dim() > 1 and mask.stride(0) == 0:
-                mask = mask[0]  # Pyro has repeated it for each value of an enumerated draw.
+        while (mask := vars(msg["fn"]).get("given_mask")) is not None:  # As `poutine.mask` does.
+            msg["fn"] = msg["fn"].base_dist
             msg["mask"] = mask if msg["mask"] is None else msg["mask"] & mask
         # The exact bound sums over a K x K table without first repeating it for every pair.
         msg.setdefault("as_written", msg["fn"])

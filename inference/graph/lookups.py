@@ -133,7 +133,7 @@ def _keeps_rows(name: str, args: tuple, kwargs: dict, result: Tensor) -> bool:
     if name == "__getitem__":
         parts = args[1] if isinstance(args[1], tuple) else args[1:]
         named = [part for part in parts if part is not None]
-        plain = all(isinstance(part, int | slice) for part in named) and parts[-1] is not None
+        plain = all(isinstance(part, int | slice) for part in named) and None not in parts[-1:]
         return plain and len(named) < args[0].ndim and sums_to_one(args[0])
     if name not in _KEEP_ROWS or (name in ("cat", "concat", "stack") and dim in last):
         return False

@@ -16,6 +16,7 @@ from torch.distributions import constraints
 
 from citetopics.data import Data
 from citetopics.data.plates import MEAN_ASSIGNMENT
+from citetopics.data.sites import keeping_mask
 from citetopics.errors import CitetopicsError
 from citetopics.inference.graph.discrete import Enumerated, mean_assignment
 from citetopics.inference.graph.draws import IN_PROGRAM, Draw
@@ -117,13 +118,13 @@ class _Sites(Messenger):
             msg["value"].sums_to_one = True
 
     def __enter__(self) -> "_Sites":
-        COERCIONS.extend((as_lookup, _as_factor))
+        COERCIONS.extend((as_lookup, _as_factor, keeping_mask))
         self._outside = IN_PROGRAM.set(True)
         return super().__enter__()
 
     def __exit__(self, *exception: Any) -> None:
-        COERCIONS.remove(as_lookup)
-        COERCIONS.remove(_as_factor)
+        for coercion in (as_lookup, _as_factor, keeping_mask):
+            COERCIONS.remove(coercion)
         IN_PROGRAM.reset(self._outside)
         super().__exit__(*exception)
 
