@@ -146,7 +146,7 @@ def main() -> None:
         keys = {"corpus": "citeseer", "size": 10, "number": 2 if quick else 12}
         add(against_autograd, model=model, turns=min(turns, 3), **keys)
     for model in (*WRAPPED, *EXAMPLES)[: 1 if quick else None]:
-        add(set_up, model=model, corpus="cora", size=10, turns=turns)
+        add(set_up, model=model, corpus="citeseer", size=10, turns=turns)
     for model in WRAPPED[: 0 if quick else None]:
         side_by_side("memory", model, model, corpus=large, size=50, method=None, limit=2)
     if not quick:

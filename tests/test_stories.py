@@ -132,6 +132,8 @@ def test_a_further_site_is_scored_apart_and_hidden_from_predictions(also, corpus
     assert ours.perplexity == pytest.approx(theirs.perplexity, rel=1e-5)
     assert ours.bound == pytest.approx(ours.prior_bound + ours.text_bound + ours.time_bound)
     assert ours.prior_bound + ours.text_bound < theirs.bound + 5 and ours.time_bound != 0
+    with pytest.raises(ct.CitetopicsError, match="evaluate scores it, as time_bound"):
+        fit.predict(test, "time")
     slow = copy.copy(fit)
     slow.settings = fit.settings | {"backend": "torch"}
     slow.settings.pop("opaque", None)

@@ -71,9 +71,9 @@ def _random_topics(num_topics: int, size: int, seed: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Filled:
-    """A constant start. As a `view` it takes no memory, even with a row for every word."""
+    """A start that repeats its value. As a `view` it takes no memory for the repeats."""
 
-    value: float
+    value: float | Tensor
     shape: tuple[int, ...]
     device: str
 
@@ -123,7 +123,5 @@ class Start:
     def gamma(self) -> Initial:
         """Each document's words spread evenly over the topics. (D, K)."""
         data = self._data  # The largest alpha keeps it even, and above every topic's prior.
-        return lambda: (
-            data.initial_alpha.max().expand(data.num_topics)
-            + data.lengths.clamp_min(1.0)[:, None] / data.num_topics
-        )
+        each = data.initial_alpha.max() + data.lengths.clamp_min(1.0)[:, None] / data.num_topics
+        return Filled(each, (len(each), data.num_topics), data.device)

@@ -50,7 +50,7 @@ class Cost(NamedTuple):
 
 #: Coordinate ascent costs about the same online as in batches.
 COSTS = {
-    "kernels": Cost(3.0, 1.2, 0, 0, 2.6, 100),
+    "kernels": Cost(3.0, 1.0, 0, 0, 2.6, 100),
     "torch": Cost(5.2, 2.3, 4.4, 10, 2.6, 20),
     "autograd": Cost(11.0, 3.4, 5, 38, 15, 70),
     "svi": Cost(13.5, 10, 13.5, 36, 13.5, 100),

@@ -11,7 +11,7 @@ from citetopics.fitting.using.posterior import Posterior
 from citetopics.inference.exact.predictive import posterior_mean
 from citetopics.inference.graph.expressions import METADATA
 from citetopics.inference.graph.reading import read
-from citetopics.inference.graph.roles import TERM_OF_PLATE
+from citetopics.inference.graph.roles import TERM_OF_PLATE, further_sites
 from citetopics.inference.graph.tracing import Trace, unwrap
 
 
@@ -29,6 +29,11 @@ def predicted(posterior: Posterior, name: str, ids: list[str]) -> pd.Series | pd
             name, torch.arange(len(ids)), torch.arange(len(categories))
         )
         return pd.DataFrame(found.numpy(), index, categories)
+    if name not in sites and name in further_sites(shown):
+        raise CitetopicsError(
+            f"site {name!r} has a value for each element of {shown.model[name].plate!r}, and "
+            f"predict gives one for each document: evaluate scores it, as {name}_bound"
+        )
     if name not in sites:
         known = ", ".join([*sites, *plates]) or "no metadata"
         raise CitetopicsError(f"the model does not generate {name!r}; it generates {known}")
