@@ -1,6 +1,7 @@
 """A plate's tied sites on one corpus, as the documents' kernel reads them."""
 
 from collections.abc import Collection, Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from citetopics.data.entries import Values
 from citetopics.data.plates import MEAN_ASSIGNMENT
 from citetopics.inference.compiled.indexing import Cells, index
 from citetopics.inference.compiled.kernels import cells
+from citetopics.inference.compiled.kernels.records import addressed
 from citetopics.inference.compiled.part import Part
 from citetopics.inference.compiled.shared import Shared
 from citetopics.inference.compiled.table import Scratch, Table, as_arrays
@@ -141,6 +143,20 @@ class KernelLayout(Part):
             counts = reader.storage.counts.reshape(-1)
             cells.fold(*reader.places, reader.storage.divisors, reader.power, gathered, counts)
         gathered[:] = 0.0
+
+    @cached_property
+    def fields(self) -> dict:
+        """Those of its `GROUP` record that are the same at every visit."""
+        (indptr, indices, counts), table = self.matrix, self.table
+        matrix = addressed(indptr=indptr, indices=indices, counts=counts, entries=len(indices))
+        keys = addressed(table=table.values, keys=table.size, width=table.width)
+        local = addressed(cells=self.cells, powers=self.powers, lookups=len(self.powers))
+        return (
+            matrix
+            | keys
+            | local
+            | {"run": self.run, "size": self.group.size, "scale": self.group.scale}
+        )
 
     def logs(self) -> np.ndarray:
         """Of the keys' table."""

@@ -1,6 +1,7 @@
 """The E-step of a graph's groups and local tables, over any of the documents."""
 
 from collections.abc import Collection, Mapping
+from itertools import accumulate
 
 import numpy as np
 
@@ -50,6 +51,9 @@ class Sweeps:
             KernelLayout(group, program, values, tables, starts, self._kinds, workers)
             for group in program.graph.groups
         ]
+        self._widest = max((layout.table.width for layout in self.layouts), default=0)
+        shape = kernel.ROWS, self._starts[-1] + self._widest, np.dtype(np.float64)
+        self._work = [aligned_zeros(*shape) for _ in range(workers.threads)]
         self.cited = [layout for layout in self.layouts if layout.group.plate == "cited_words"]
         self.citing = [layout for layout in self.layouts if layout not in self.cited]
         self.plsa = Cited.of(self.cited[0], tables) if len(self.cited) == 1 else None
@@ -81,19 +85,17 @@ class Sweeps:
         if not (local or any(layout.factorised for layout in layouts)):
             inner = inner._replace(sweeps=min(inner.sweeps, 1))  # A second would change nothing.
         parts = [visits.Visit(layout, documents, inner.held) for layout in layouts]
-        scratch = np.cumsum([0, *(table.scratch for table in local)]).tolist()
+        scratch = [0, *accumulate(table.scratch for table in local)]
         places = zip(local, self._starts, scratch, strict=False)
         sites = np.array([table.record(*place) for table, *place in places], LOCAL)
-        widest = max((layout.table.width for layout in layouts), default=0)
         has_factors = any("factors" in part.arrays for part in parts)
         bounds = np.empty((len(layouts) + 1, len(documents)))
 
         def job(thread: int, low: int, high: int) -> None:
             groups = np.array([part.record(thread, collected) for part in parts], GROUP)
-            work = aligned_zeros(kernel.ROWS, self._starts[-1] + widest, np.dtype(np.float64))
             newton = np.zeros(scratch[-1]) if scratch[-1] else None
-            products = np.zeros((6, 2 * widest)) if has_factors else None
-            space = work, newton, products
+            products = np.zeros((6, 2 * self._widest)) if has_factors else None
+            space = self._work[thread], newton, products
             kernel.visit(documents, groups, sites, inner, self._kinds, *space, bounds, low, high)
 
         visits.run(parts, job, self.workers, len(documents), collected, inner.sweeps)

@@ -29,15 +29,11 @@ class Visit:
         self.readers = layout.by_document if by_document else []
         size, width = len(documents), layout.table.width
         starts = np.zeros(size + 1, dtype=np.int64)
-        np.cumsum(layout.firsts[documents + 1] - layout.firsts[documents], out=starts[1:])
+        (layout.firsts[1:][documents] - layout.firsts[documents]).cumsum(out=starts[1:])
         self.arrays = arrays = {
-            **dict(zip(("indptr", "indices", "counts"), layout.matrix, strict=True)),
-            "table": layout.table.values,
-            "cells": layout.cells,
-            "powers": layout.powers,
             "rows": layout.rows[documents],
             "starts": starts,
-            "ratios": layout.scratch("ratios", 1, starts[-1])[0],
+            "ratios": layout.scratch("ratios", 1, int(starts[-1]))[0],
             "weights": layout.scratch("weights", size, width),
         }
         if self.readers:
@@ -61,19 +57,9 @@ class Visit:
 
     def record(self, thread: int, collected: Collection[str]) -> tuple:
         layout, in_kernel = self.layout, self.counts_in_kernel(collected)
-        return filled(
-            GROUP,
-            **self.arrays,
-            entries=len(layout.matrix[1]),
-            keys=layout.table.size,
-            size=layout.group.size,
-            width=layout.table.width,
-            lookups=len(layout.powers),
-            run=layout.run,
-            num_factors=len(self.arrays.get("factors", ())),
-            table_counts=layout.table.counts_of(thread) if in_kernel else 0,
-            scale=layout.group.scale,
-        )
+        counts = layout.table.counts_of(thread) if in_kernel else 0
+        factors = len(self.arrays.get("factors", ()))
+        return filled(GROUP, layout.fields, **self.arrays, num_factors=factors, table_counts=counts)
 
     def counts_in_kernel(self, collected: Collection[str]) -> bool:
         return self.layout.factorised and not self.layout.keyed.isdisjoint(collected)
@@ -122,14 +108,14 @@ def run(
             visit.collect(collected, thread, slice(low, high), True)
         return found
 
-    widths = [visit.layout.table.width for visit in visits]
-    load = _ENTRIES_A_DOCUMENT * max(widths, default=1) * np.arange(size + 1)
-    for visit, width in zip(visits, widths, strict=True):
-        load += visit.arrays["starts"] * width
-    alone = any(v.counts_in_kernel(collected) and not v.layout.table.threaded for v in visits)
-    found = workers.each(
-        job, workers.balanced(load), 0 if alone else int(load[-1]) * max(sweeps, 1)
-    )
+    unshared = (v.counts_in_kernel(collected) and not v.layout.table.threaded for v in visits)
+    if workers.threads == 1 or any(unshared):
+        found = [job(0, 0, size)]
+    else:
+        widths = [visit.layout.table.width for visit in visits]
+        load = _ENTRIES_A_DOCUMENT * max(widths, default=1) * np.arange(size + 1)
+        load += sum(v.arrays["starts"] * width for v, width in zip(visits, widths, strict=True))
+        found = workers.each(job, workers.balanced(load), int(load[-1]) * max(sweeps, 1))
     for visit in visits:
         visit.collect(collected, 0, slice(0, size), False)
     return found

@@ -86,7 +86,8 @@ def visit(
             added[:] = 0.0
             previous, whole, moved = whole, 0.0, 0.0
             for g in range(len(groups)):
-                moments = sweep == 0, final, scored
+                known = _weights_before(groups, g, j)
+                moments = sweep == 0, final, scored, known
                 bounds[g, j] = _elements(groups[g], j, inner, moments, kinds, work, products)
                 whole += bounds[g, j]
             bounds[-1, j] = 0.0
@@ -137,17 +138,27 @@ def _store(site: Any, d: int, work: Array) -> None:
 
 
 @inlined
+def _weights_before(groups: Array, g: int, j: int) -> int:
+    """The address of the last group's weights if they are this one's too, as words' are links'."""
+    last, group = groups[max(g - 1, 0)], groups[g]
+    is_same = g > 0 and last.run == group.run >= 0 and last.size == group.size
+    is_plain = not (last.shared or group.shared or last.even or last.num_factors)
+    has_elements = integer(last.starts, j) < integer(last.starts, j + 1)
+    return last.weights if is_same and is_plain and has_elements else 0
+
+
+@inlined
 def _elements(
     group: Any,
     j: int,
     inner: InnerLoop,
-    moments: tuple[bool, bool, bool],
+    moments: tuple[bool, bool, bool, int],
     kinds: tuple[Array, Array],
     work: Array,
     products: Array | None,
 ) -> float:
     """Add the expected counts of a document's elements to its cells, and return their bound."""
-    (cold, final, scored), (like, index_like) = moments, kinds
+    (cold, final, scored, known), (like, index_like) = moments, kinds
     start, stop, width = integer(group.starts, j), integer(group.starts, j + 1), group.width
     if start == stop:
         return 0.0
@@ -163,9 +174,14 @@ def _elements(
         )
         weights = part(group.weights, j * width, width, like)
         ratios = part(group.ratios, start, stop - start, like)
-        for s in range(width):
-            used[s], sums[s] = logs[s], 0.0
-        exponentiate(used, group.size, weights)
+        if known:
+            before = part(known, j * width, width, like)
+            for s in range(width):
+                weights[s], sums[s] = before[s], 0.0
+        else:
+            for s in range(width):
+                used[s], sums[s] = logs[s], 0.0
+            exponentiate(used, group.size, weights)
         accumulate(matrix, row, table, weights, ratios, sums, cold)
         for s in range(width):
             states[s] = np.float64(weights[s]) * sums[s]

@@ -5,6 +5,8 @@ arrays, which numba's types cannot express, so the records hold their addresses.
 gives one of those back as a typed array.
 """
 
+from collections.abc import Mapping
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,10 +66,14 @@ GROUP = _record(
 FACTOR = _record("size values step turn")
 
 
-def filled(kind: np.dtype, **fields: Any) -> tuple:
-    """A record. Its arrays must outlive it, and the fields that are not given are 0."""
-    given = (fields.get(name, 0) for name in kind.names or ())
-    return tuple(x.ctypes.data if isinstance(x, np.ndarray) else x for x in given)
+def addressed(**fields: Any) -> dict[str, Any]:
+    """With each array's address in its place. The arrays must outlive the result."""
+    return {name: x.ctypes.data if isinstance(x, np.ndarray) else x for name, x in fields.items()}
+
+
+def filled(kind: np.dtype, known: Mapping[str, Any] = {}, **fields: Any) -> tuple:
+    """A record of fields, some `addressed` already. Those that are not given are 0."""
+    return tuple(map({**known, **addressed(**fields)}.get, kind.names or (), repeat(0)))
 
 
 @intrinsic
