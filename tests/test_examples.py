@@ -12,6 +12,7 @@ from cases import needs_data
 from scipy.optimize import linear_sum_assignment
 
 import citetopics as ct
+from citetopics.data.trial import trial_corpus
 
 FILES = sorted((Path(__file__).parents[1] / "examples").glob("*.py"))
 EXAMPLES = {path.stem: module(path.stem) for path in FILES}
@@ -49,6 +50,14 @@ def test_an_example_uses_public_names_and_passes_check_model(path):
     account = ct.testing.check_model(EXAMPLES[path.stem].make_model(3))
     assert "not checked" not in account
     assert (": gradient steps" in account) == (path.stem in CLIMBING)
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_an_example_gives_a_document_one_answer_in_any_company(name):
+    corpus = trial_corpus()
+    fit = ct.fit(EXAMPLES[name].make_model(3), corpus, max_iterations=2)
+    together, few = (fit.infer(corpus.take(range(size))) for size in (5, 2))
+    np.testing.assert_allclose(few, together[:2], atol=0.02)
 
 
 def test_labels_are_recovered_and_predicted():

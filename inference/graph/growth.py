@@ -69,7 +69,7 @@ def _picks(site: Statement) -> Iterator[tuple[Expression, tuple]]:
         yield site.arguments["table"], site.index
     seen: set[Expression] = set()
     for node in (node for part in (*site.inputs, site.value) for node in part.walk(seen)):
-        if node.operation == "getitem":
+        if node.operation == "getitem" and node.call[0][1] != ():
             table, index = node.call[0]
             yield table, index if isinstance(index, tuple) else (index,)
 
