@@ -1,4 +1,4 @@
-"""Online Bayesian LDA on the general kernel, beside the same algorithm in scikit-learn and gensim.
+"""Online Bayesian LDA on the kernels, beside the same algorithm in scikit-learn and gensim.
 
 First step for step, and then each library's CPU time to a held-out perplexity. The split, the
 priors and the scorer are those of `peers.py`. A peer keeps whichever setting scores best, which

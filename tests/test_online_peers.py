@@ -1,4 +1,4 @@
-"""Online Bayesian LDA on the general kernel, against two other implementations of it."""
+"""Online Bayesian LDA on the kernels, against two other implementations of it."""
 
 import importlib
 from pathlib import Path
