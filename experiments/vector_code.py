@@ -4,6 +4,7 @@ A time is the least CPU time of several fits on one thread, taken in turns, with
 fixed. The start is random: the spectral one uses none of this code, and would swamp so short a fit.
 """
 
+import dis
 import math
 import time
 from collections.abc import Iterator
@@ -71,7 +72,8 @@ def swapped(name: str, value: Any, swaps: Swaps) -> Any:
     if not is_jitted(value):
         return value
     scope = value.py_func.__globals__
-    used = {n: swapped(n, scope[n], swaps) for n in value.py_func.__code__.co_names if n in scope}
+    read = {step.argval for step in dis.Bytecode(value.py_func) if step.opname == "LOAD_GLOBAL"}
+    used = {n: swapped(n, scope[n], swaps) for n in read & scope.keys()}
     changed = frozenset((n, new) for n, new in used.items() if new is not scope[n])
     return _recompiled(value, changed) if changed else value
 
