@@ -55,34 +55,34 @@ class Means(Choices):
         return draw.at(draw.known("mean"))
 
 
+def _run(program: Program, estimator: str) -> Trace:
+    """The model, at the guide's draws."""
+    latents = values_of(trace(program.guide, (program.few_pairs,), Choices(estimator)))
+    average = averaged if estimator == "exact" else summed
+    return replay(program.model, (program.few_pairs,), latents, average)
+
+
 def posterior_mean(
     program: Program, values: Values, quantity: Callable[[Trace], Tensor | Draw]
 ) -> Tensor:
     """Of something that the model computes: exactly if the rules allow it, or else over draws."""
-
-    def run(estimator: str) -> Tensor | Draw:
-        latents = values_of(trace(program.guide, (program.few_pairs,), Choices(estimator)))
-        average = averaged if estimator == "exact" else summed
-        return quantity(replay(program.model, (program.few_pairs,), latents, average))
-
     with torch.no_grad(), isolated(), Parameters(values):
         if not program.refusal:
             with suppress(NotExact):
-                mean = expected(run("exact"), "mean")
+                mean = expected(quantity(_run(program, "exact")), "mean")
                 # Further dimensions are those of enumerated sites.
                 if not mean.isnan().any() and mean.dim() <= PLATE_DIMS:
                     return mean
-        total: Any = sum(run("sampled") for _ in range(_DRAWS["sampled"]))
+        total: Any = sum(quantity(_run(program, "sampled")) for _ in range(_DRAWS["sampled"]))
         return total / _DRAWS["sampled"]
 
 
 def batch_statistics(program: Program, values: Values) -> dict[str, Tensor]:
     """What each batch norm sees of the corpus, over draws from the guide."""
-    seen, arguments = [], (program.few_pairs,)
+    seen = []
     with torch.no_grad(), isolated(), Parameters(values):
         for _ in range(_BATCHES):
-            latents = values_of(trace(program.guide, arguments, Choices("sampled")))
-            replay(program.model, arguments, latents, summed)
+            _run(program, "sampled")
             seen.append({n: x for own in program.layers.values() for n, x in own.seen.items()})
     return {name: torch.stack([run[name] for run in seen]).mean(0) for name in seen[0]}
 
