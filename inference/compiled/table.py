@@ -29,9 +29,11 @@ def padded(values: np.ndarray, width: int) -> np.ndarray:
 
 def as_arrays(matrix: sparse.csr_array, index_type: np.dtype) -> tuple[np.ndarray, ...]:
     """One type for every corpus, mapped from disk or not, so that a kernel compiles once."""
-    parts = matrix.indptr, matrix.indices, matrix.data
-    kinds = np.dtype(np.int64), index_type, np.dtype(np.int32)
-    arrays = tuple(np.ascontiguousarray(*both).view() for both in zip(parts, kinds, strict=True))
+    arrays: tuple[np.ndarray, ...] = (
+        np.ascontiguousarray(matrix.indptr, np.int64).view(),
+        np.ascontiguousarray(matrix.indices, index_type).view(),
+        np.ascontiguousarray(matrix.data, np.int32).view(),
+    )
     for array in arrays:
         array.flags.writeable = False
     return arrays
