@@ -23,6 +23,8 @@ class Training:
         targets: the documents that can be cited.
         lengths, fingerprints: each document's number of words, and a checksum of them.
         frequencies: each word's number of uses.
+        digests: a second checksum, strong enough to seek a text among all of them. Files before
+            version 3 have none.
     """
 
     corpus: Corpus
@@ -31,6 +33,7 @@ class Training:
     lengths: np.ndarray
     fingerprints: np.ndarray
     frequencies: np.ndarray
+    digests: np.ndarray | None = None
 
     @staticmethod
     def of(corpus: Corpus, rows: np.ndarray, targets: np.ndarray) -> "Training":
@@ -141,15 +144,19 @@ class Training:
         return pd.factorize(np.array(self.corpus.originals, dtype=object))[0]
 
 
-def summarise(counts: sparse.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Lengths, fingerprints and word frequencies, a block of documents at a time."""
+def summarise(counts: sparse.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Lengths, fingerprints, word frequencies and digests, a block of documents at a time."""
     num_words = counts.shape[1]
     # Whole numbers this small add up exactly, on any machine and in any order.
     marks = (np.arange(1, num_words + 1) * 2_654_435_761 % 16_777_213) ** 2 % 16_777_213
-    sums, frequencies = np.empty((counts.shape[0], 2)), np.zeros(num_words)
-    weights = np.column_stack([np.ones(num_words), marks])
+    mixed = marks.astype(np.uint64)  # Sums of squares often coincide, and sums of these do not.
+    for odd in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
+        mixed *= np.uint64(odd)
+        mixed ^= mixed >> np.uint64(31)
+    sums, frequencies = np.empty((counts.shape[0], 3)), np.zeros(num_words)
+    weights = np.column_stack([np.ones(num_words), marks, mixed >> np.uint64(36)])
     for start, stop in graph.spans(counts.indptr):
         block = graph.row_range(counts, start, stop)
         sums[start:stop] = block @ weights
         frequencies += np.ones(stop - start) @ block
-    return sums[:, 0].copy(), sums[:, 1].copy(), frequencies
+    return sums[:, 0].copy(), sums[:, 1].copy(), frequencies, sums[:, 2].copy()
