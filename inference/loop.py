@@ -32,6 +32,8 @@ class Stepper(ABC):
 
     #: The bound is evaluated every so many iterations.
     stride = 1
+    #: What the progress bar calls the score. A sampler has no bound, and gives its log joint.
+    quantity = "bound"
     #: The least number of evaluations that can show that progress has stopped.
     patience = 10
     #: For a method that never lowers the objective, the relative fall that rounding explains.
@@ -143,7 +145,7 @@ def optimise(
                 _record(run, stepper, started)
                 _decide(run, stepper, plan)
                 started += _watch(run, plan)
-                bar.set_postfix_str(f"bound {run.history[-1][2]:,.0f}", refresh=False)
+                bar.set_postfix_str(f"{stepper.quantity} {run.history[-1][2]:,.0f}", refresh=False)
             run.interrupted = plan.group.any(interrupt.is_set())
             bar.update()
         checkpoint(run, True)

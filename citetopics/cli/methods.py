@@ -14,6 +14,7 @@ NAMED: dict[str, dict[str, Any]] = {
     "svi-hybrid": {"method": "svi", "hybrid": True},
     "online": {"method": "online"},
     "derived": {"method": "derived"},
+    "gibbs": {"method": "gibbs"},
 }
 CHOICE = ("method", "schedule", "estimator", "hybrid", "backend", "starts", "checkpoint")
 SHARED = (
@@ -45,7 +46,12 @@ def add_arguments(parser: ArgumentParser, *, several: bool = False) -> None:
         add("--schedule", choices=["sweep", "paper"], help="of cavi (default: sweep)")
         add("--estimator", choices=["exact", "stock", "sampled"], help="of svi's ELBO")
         add("--backend", choices=["compiled", "torch"], help="of cavi (default: compiled)")
-        add("--starts", type=int, metavar="N", help="fit from N seeds and keep the best")
+        add(
+            "--starts",
+            type=int,
+            metavar="N",
+            help="fit from N seeds and keep the best; with gibbs, pool N chains",
+        )
         add(
             "--checkpoint", metavar="FILE", help="save the run here each minute, and resume from it"
         )

@@ -39,7 +39,12 @@ def add_arguments(
         "topic with commas between",
     )
     add("--estimate-alpha", action="store_true", default=None, help="fit alpha too")
-    add("--pseudo-count", type=float, metavar="COUNT", help="smooths the tables (default: 0.01)")
+    add(
+        "--pseudo-count",
+        type=_number_or_word,
+        metavar="COUNT",
+        help="smooths the tables: a number (default: 0.01), or auto",
+    )
     add("--variant", choices=["linear", "literal"], help="of pairwise-link-lda (default: linear)")
     add("--max-gigabytes", type=float, metavar="GB", help="for the literal variant (default: 4)")
     add("--shrinkage", type=_number_or_word, help="of the ctm's Sigma: 0 to below 1, or auto")

@@ -40,11 +40,15 @@ def heading(fit: "ct.Fit") -> str:
 
 def outcome(fit: "ct.Fit") -> str:
     end = "interrupted" if fit.interrupted else "converged" if fit.converged else "not converged"
-    error = "" if fit.elbo_error is None else f" +- {fit.elbo_error:,.1f} (an estimate)"
     last = fit.history.iloc[-1]
+    if fit.elbo is None:
+        score, steps = f"log joint {last.log_joint:,.1f}", "sweeps"
+    else:
+        error = "" if fit.elbo_error is None else f" +- {fit.elbo_error:,.1f} (an estimate)"
+        score, steps = f"bound {fit.elbo:,.1f}{error}", "iterations"
     return (
-        f"{heading(fit)}: bound {fit.elbo:,.1f}{error}, "
-        f"{end} after {last.iteration:,.0f} iterations and {last.seconds:,.1f} s"
+        f"{heading(fit)}: {score}, "
+        f"{end} after {last.iteration:,.0f} {steps} and {last.seconds:,.1f} s"
     )
 
 

@@ -4,6 +4,7 @@ from .browser.page import report as report
 from .citation_flow import citation_graph as citation_graph
 from .convergence import plot_convergence as plot_convergence
 from .correlations import lasso_graph as lasso_graph
+from .draws import to_arviz as to_arviz
 from .effect_plots import plot_effects as plot_effects
 from .exports import export as export
 from .exports import write_graph as write_graph

@@ -26,7 +26,8 @@ def plot_convergence(
     x: str = "seconds",
     gap: bool = False,
 ) -> Axes:
-    """The training bound as each fit proceeds, with a dot where it ended.
+    """The training bound as each fit proceeds, with a dot where it ended. Gibbs fits show
+    their log joint instead, and cannot share a plot with the others.
 
     A line is named by its method, after its key in a dictionary or, if the models differ, after
     its model. An axis that spans a wide range gets a log scale.
@@ -39,10 +40,17 @@ def plot_convergence(
         gap: draw the distance below the best bound that any of the fits reached, on a log scale.
     """
     named, column = _named(fits), _COLUMNS[one_of("x", x, _COLUMNS)]
-    best = max(fit.history.elbo.max() for _, seeds in named for fit in seeds)
+    scores = {"log_joint" if fit.elbo is None else "elbo" for _, seeds in named for fit in seeds}
+    if len(scores) > 1:
+        raise CitetopicsError(
+            "a Gibbs fit has a log joint and no bound, so plot it apart from the other methods"
+        )
+    score = scores.pop()
+    quantity = "bound" if score == "elbo" else "log joint"
+    best = max(fit.history[score].max() for _, seeds in named for fit in seeds)
     ax, lines, lowest = axes_or_new(ax), [], np.inf
     for number, ((name, seeds), colour) in enumerate(zip(named, cycle(COLOURS))):
-        at, bounds = _aligned(seeds, column)
+        at, bounds = _aligned(seeds, column, score)
         heights = best - bounds if gap else bounds
         middle = np.median(heights, axis=0)
         lowest = min(lowest, middle[middle > _LEAST_GAP * abs(best)].min(initial=np.inf))
@@ -52,7 +60,7 @@ def plot_convergence(
         if len(seeds) > 1:
             ax.fill_between(at, heights.min(0), heights.max(0), color=colour, alpha=0.2, lw=0)
     _label_x(ax, x)
-    ax.set_ylabel("gap to the best bound (nats)" if gap else "training bound (nats)")
+    ax.set_ylabel(f"gap to the best {quantity} (nats)" if gap else f"training {quantity} (nats)")
     if gap and np.isfinite(lowest):  # A line that reaches the best bound leaves by the bottom.
         ax.set(yscale="log", ylim=(lowest / 2, 1.5 * ax.dataLim.y1))
     ax.yaxis.set_major_formatter("{x:,.10g}")
@@ -64,13 +72,13 @@ def plot_convergence(
     return ax
 
 
-def _aligned(seeds: list[Fit], column: str) -> tuple[np.ndarray, np.ndarray]:
+def _aligned(seeds: list[Fit], column: str, score: str) -> tuple[np.ndarray, np.ndarray]:
     """Every point at which all the fits have begun, and each one's bound there."""
     own = [fit.history[column].to_numpy() for fit in seeds]
     at = np.unique(np.concatenate(own))
     at = at[at >= max(points[0] for points in own)]
     pairs = zip(own, seeds, strict=True)
-    return at, np.array([np.interp(at, points, fit.history.elbo) for points, fit in pairs])
+    return at, np.array([np.interp(at, points, fit.history[score]) for points, fit in pairs])
 
 
 def _label_x(ax: Axes, x: str) -> None:

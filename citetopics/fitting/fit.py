@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pyro
 import torch
 from pyro.optim import PyroOptim
@@ -18,23 +17,22 @@ from citetopics.data.entries import Values
 from citetopics.errors import CitetopicsError, one_of, positive_number, warn, whole_number
 from citetopics.fitting.agreement import disagreement
 from citetopics.fitting.defining.model import Model
+from citetopics.fitting.running.choosing import settled
 from citetopics.fitting.running.collapse import collapsed
 from citetopics.fitting.running.gathering import gathered
-from citetopics.fitting.running.methods import Method, configured
+from citetopics.fitting.running.methods import Gibbs, Method, Outcome, configured
 from citetopics.fitting.running.problem import Problem
 from citetopics.fitting.running.progress import Callback, watcher
+from citetopics.fitting.running.sampling import DISAGREEMENT
 from citetopics.fitting.running.sizes import check_room
 from citetopics.fitting.running.stability import stability
 from citetopics.fitting.saving.checkpoints import Checkpoints
-from citetopics.fitting.using.completion import completion_terms
 from citetopics.fitting.using.result import Fit
 from citetopics.inference.loop import Plan, Run, optimise
 from citetopics.utils.distributed import DistributedGroup
 from citetopics.utils.isolation import isolated, limited
 from citetopics.utils.processes import ProcessGroup
 
-#: A setting is chosen by completing documents from these shares of their words.
-_CHOOSING_SHARES = (0.1, 0.5)
 #: How each start departs from the paper.
 _STARTS = {
     "spectral": ["a spectral start"],
@@ -63,6 +61,8 @@ def fit(
     learning_rate: float | None = None,
     optimizer: PyroOptim | None = None,
     batch_size: int | None = None,
+    draws: int | None = None,
+    leave_out: bool = True,
     threads: int | None = None,
     device: str = "cpu",
     distributed: bool = False,
@@ -76,16 +76,16 @@ def fit(
     Ctrl-C ends the fit after the current iteration and returns it, marked `interrupted`.
 
     Args:
-        method: "cavi", "svi", "online" or "derived". By default "cavi" for a built-in model, and
-            "derived" for your own or for a built-in one whose Pyro code you have changed.
+        method: "cavi", "svi", "online", "derived" or "gibbs". By default "cavi" for a built-in
+            model, and "derived" for your own or for a built-in one whose Pyro code has changed.
         seed: sets the start, which is the same for every method.
         preset: "paper" for the printed updates in the printed order, section 4.3's stopping rules,
             a random start, no priors on point estimates and plain torch.
         start: "spectral", the default, finds the first topics in the counts, and "random" starts
             from nearly uniform ones. Or give parameters by name, or an earlier fit.
         starts: fit from so many seeds in turn and keep the highest objective. `topic_weights`
-            then tells how stable each topic is.
-        max_iterations: the most passes over the corpus.
+            then tells how stable each topic is. For Gibbs, each start is a chain.
+        max_iterations: the most passes over the corpus. Gibbs averages their second half.
         tolerance: stop when the objective's relative gain falls below this; 0 never stops early.
         schedule: "sweep", with `inner_sweeps` of the E-step for each M-step, or "paper".
         backend: "compiled" or "torch", for cavi and derived. By default compiled, where possible.
@@ -97,6 +97,9 @@ def fit(
         optimizer: for SVI, a Pyro optimiser or scheduler in place of that Adam. A scheduler takes
             a step after each pass.
         batch_size: documents in a minibatch, for SVI and online.
+        draws: for Gibbs, the states to keep of each chain; by default, up to 100.
+        leave_out: infer each document's `proportions` again, with its own counts left out of the
+            topics. Otherwise they are the bound's E[theta], as under `preset="paper"`.
         threads: for the kernels, torch and BLAS together. By default, as many as torch has.
         device: "cpu" or "cuda".
         distributed: under `torchrun`, the corpus is this rank's `Corpus.shard`. Every rank gets
@@ -126,6 +129,7 @@ def fit(
         "learning_rate": learning_rate,
         "optimizer": optimizer,
         "batch_size": batch_size,
+        "draws": draws,
     }
     compiles = model.record.compiles and device == "cpu"
     chosen = configured(
@@ -135,12 +139,14 @@ def fit(
     threads = None if threads is None else whole_number("threads", threads)
     starts, group = whole_number("starts", starts), ProcessGroup()
     seconds = positive_number("checkpoint_seconds", checkpoint_seconds, or_zero=True)
+    if isinstance(chosen, Gibbs):  # Its starts run side by side, as one fit.
+        chosen.chains, starts, leave_out = starts, 1, False
     if checkpoint is not None and starts > 1:
         raise CitetopicsError("a checkpoint holds one start: fit each seed with a path of its own")
     if callback is not None and not callable(callback):
         raise CitetopicsError(f"callback must be a function, not a {type(callback).__name__}")
     if distributed:
-        if not chosen.compiled or model.candidates():
+        if not chosen.compiled or model.candidates() or model.pseudo_count == "auto":
             raise CitetopicsError(
                 'distributed needs the compiled backend or online, and no "auto" setting'
             )
@@ -148,10 +154,17 @@ def fit(
     with limited(threads), isolated(seed), pyro.get_param_store().scope():
         if device == "cpu":
             check_room(model.specification(), corpus, chosen, start, starts)
-        model = _best_candidate(model, corpus, chosen, seed, start, shown)
+        trial = partial(_trial, method=chosen, seed=seed, start=start, shown=shown)
+        asked, model = model, settled(model, corpus, seed, trial, isinstance(chosen, Gibbs))
         saving = checkpoint, seconds
-        job = _Job(model, corpus, chosen, start, device, group, *saving, shown, callback)
+        job = _Job(model, corpus, chosen, start, device, group, *saving, shown, callback, leave_out)
         result = _best_of(starts, job, seed, started)
+    if asked.pseudo_count != model.pseudo_count:
+        result.notes.append(
+            f"pseudo_count: {model.pseudo_count:g} completed a fifth of the training documents best"
+        )
+    for note in (note for note in result.notes if note.startswith(DISAGREEMENT)):
+        warn(note)
     if collapse := collapsed(result):
         result.notes.append(collapse)
         warn(collapse)
@@ -168,6 +181,15 @@ def _default_method(model: Model) -> str:
             f"ones differ, since {found.cause}"
         )
     return "cavi" if model.record.updates and not found else "derived"
+
+
+def _trial(model: Model, corpus: Corpus, method: Method, seed: int, start: Any, shown: bool) -> Fit:
+    """A quick fit for choosing a setting, by coordinate ascent if the model is sure to have it."""
+    same = method.name == "online" or (method.name == "svi" and not model.record.updates)
+    options: dict[str, Any] = {"start": start if isinstance(start, str) else None}
+    options |= {"leave_out": False}
+    options |= {"tolerance": None if method.name == "svi" and same else 1e-5}
+    return fit(model, corpus, method.name if same else None, seed=seed, progress=shown, **options)
 
 
 def _checked_device(device: Any) -> str:
@@ -212,6 +234,7 @@ class _Job:
     checkpoint_seconds: float
     shown: bool
     callback: Callback | None
+    leave_out: bool
 
     def run(self, seed: int, started: float) -> Fit:
         spec, method, group = self.model.specification(), self.method, self.group
@@ -236,22 +259,24 @@ class _Job:
                     setattr(method, name, saved.setting(name))
             problem.finish = saved.warm_up
 
-        def gather(run: Run, values: Values, notes: list[str]) -> Fit:
+        def gather(run: Run, outcome: Outcome, leave_out: bool) -> Fit:
             departures = method.departures() + _STARTS[settings["start"]]
             warm_up = spec.warm_ups.get(settings["start"])
             if warm_up and warm_up.departure and problem.starter:
                 departures.append(warm_up.departure)
             if run.stopped:
                 departures.append(f"stopped by the callback after {run.iteration} iterations")
-            result = gathered(self.model, problem, values, training, run, settings, departures)
-            result.notes += notes
+            reached = outcome.values, training, run, settings, departures
+            result = gathered(self.model, problem, *reached, leave_out=leave_out)
+            result.notes += outcome.notes
+            outcome.amend(result)
             if method.compiled and (method.name == "derived" or not problem.hand_written):
                 result.notes += problem.program.graph.notes()
             if group.size > 1 and data.numbering():  # This rank's metadata has only some of them.
                 result.settings["categories"] = data.numbering()
             return result
 
-        def climb() -> tuple[Run, Values, list[str]]:
+        def climb() -> tuple[Run, Outcome]:
             """The method's tables go when this returns, which makes room for gathering."""
             stepper = method.stepper(problem, given)
             settings.update(self._settings(seed))  # The method has now chosen what was left to it.
@@ -260,19 +285,24 @@ class _Job:
             plan = Plan(*limits, spec.fixed, spec.held, label, group, fresh=named)
 
             def so_far(run: Run) -> Fit:
-                values = {name: value.clone() for name, value in stepper.values().items()}
-                return gather(run, values, stepper.notes())
+                outcome = method.outcome(stepper, problem)
+                values = {name: value.clone() for name, value in outcome.values.items()}
+                # Only one of several ranks may be asking, and leaving out takes them all.
+                leave_out = self.leave_out and group.size == 1
+                return gather(run, outcome._replace(values=values), leave_out)
 
             if self.callback is not None:
-                plan = replace(plan, watch=watcher(self.callback, so_far, seed))
+                plan = replace(
+                    plan, watch=watcher(self.callback, so_far, seed, isinstance(method, Gibbs))
+                )
             if saved is None:
-                return optimise(stepper, plan, started), stepper.values(), stepper.notes()
+                return optimise(stepper, plan, started), method.outcome(stepper, problem)
             resumed, offer = saved.resume(stepper, settings), partial(saved.offer, stepper)
             settings["start"] = saved.identity["settings"]["start"]
             run = optimise(stepper, plan, started - saved.warmed_seconds, resumed, offer)
-            return run, stepper.values(), stepper.notes()
+            return run, method.outcome(stepper, problem)
 
-        return gather(*climb())
+        return gather(*climb(), self.leave_out)
 
     def _settings(self, seed: int) -> dict[str, Any]:
         preset, group = "paper" if self.model.paper else None, self.group
@@ -305,22 +335,3 @@ def _given(
         raise CitetopicsError(
             "start must be a name, a Fit, or a dictionary of arrays by name"
         ) from None
-
-
-def _best_candidate(
-    model: Model, corpus: Corpus, method: Method, seed: int, start: Any, shown: bool
-) -> Model:
-    """Settle an "auto" setting on a fifth of the training documents, by coordinate ascent."""
-    candidates = model.candidates()
-    if not candidates:
-        return model
-    train, validation = Corpus(corpus.counts).split(seed, test_share=0.2)
-    scores, start = [], start if isinstance(start, str) else None
-    for candidate in candidates:
-        quick = "online" if method.name == "online" else None
-        trial = fit(candidate, train, quick, seed=seed, start=start, tolerance=1e-5, progress=shown)
-        if trial.interrupted:
-            raise KeyboardInterrupt
-        terms = [completion_terms(trial, validation, share, 0) for share in _CHOOSING_SHARES]
-        scores.append(sum(logs.sum() / max(tokens.sum(), 1) for logs, tokens in terms))
-    return candidates[int(np.argmax(scores))]

@@ -37,7 +37,7 @@ class BuiltIn(Model):
         *,
         alpha: ArrayLike = 0.1,
         estimate_alpha: bool = False,
-        pseudo_count: float | None = None,
+        pseudo_count: float | str | None = None,
     ) -> None:
         super().__init__(
             *(self.RECORD.model, self.RECORD.guide, num_topics),

@@ -49,7 +49,7 @@ class CTM(BuiltIn):
         sigma: Any = None,
         fix: Iterable[str] = (),
         warm_up: bool | None = None,
-        pseudo_count: float | None = None,
+        pseudo_count: float | str | None = None,
     ) -> None:
         super().__init__(num_topics, pseudo_count=pseudo_count)
         if isinstance(shrinkage, Real) and 0 <= float(shrinkage) < 1:

@@ -43,7 +43,8 @@ class Model:
         estimate_alpha: make alpha a point estimate that starts there (section 4.3). It keeps the
             shape that it was given, so a list lets each topic learn its own.
         pseudo_count: added to every point-estimated table of probabilities, so that an unseen word
-            is not impossible. 0.01 by default, and 0 under `preset="paper"`.
+            is not impossible. 0.01 by default, and 0 under `preset="paper"`. "auto" learns it from
+            the training documents.
         cited_text: as in Link-PLSA-LDA, only citing documents have a theta, and the text of those
             that can be cited arrives in the plate "cited_words".
         by_token: give each token its own element of a plate, where otherwise the repeats of a
@@ -62,7 +63,7 @@ class Model:
         *,
         alpha: ArrayLike = 0.1,
         estimate_alpha: bool = False,
-        pseudo_count: float | None = None,
+        pseudo_count: float | str | None = None,
         cited_text: bool = False,
         by_token: bool = False,
         absent_pairs: bool = True,
@@ -78,7 +79,9 @@ class Model:
         self.num_topics = whole_number("num_topics", num_topics)
         self.alpha = _checked_alpha(alpha, self.num_topics)
         self.estimate_alpha = bool(estimate_alpha)
-        if pseudo_count is not None:
+        if isinstance(pseudo_count, str):
+            one_of("pseudo_count", pseudo_count, ["auto"])
+        elif pseudo_count is not None:
             pseudo_count = positive_number("pseudo_count", pseudo_count, or_zero=True)
         self._pseudo_count = pseudo_count
         self._hold = frozenset([hold] if isinstance(hold, str) else hold)
@@ -90,7 +93,7 @@ class Model:
         return f"{type(self).__name__}({self.name!r}, num_topics={self.num_topics})"
 
     @property
-    def pseudo_count(self) -> float:
+    def pseudo_count(self) -> float | str:
         if self._pseudo_count is not None:
             return self._pseudo_count
         return 0.0 if self.paper else DEFAULT_PSEUDO_COUNT
@@ -146,6 +149,8 @@ class Model:
         self, corpus: Corpus, seed: int = 0, *, preset: str | None = None, start: str | None = None
     ) -> State:
         """The start that `fit` would take, for applying one update at a time."""
+        if self.pseudo_count == "auto":
+            raise CitetopicsError('pseudo_count="auto" is learned by fit: here, give it a number')
         model = self.with_preset(preset)
         spec = model.specification()
         data, training = spec.prepare(corpus, seed, start=spec.start_name(start))
@@ -191,6 +196,11 @@ class Model:
         model.paper = preset is not None and one_of("preset", preset, ["paper"]) == "paper"
         return model
 
+    def with_pseudo_count(self, pseudo_count: float) -> Self:
+        model = copy.copy(self)
+        model._pseudo_count = pseudo_count
+        return model
+
     def candidates(self) -> list[Self]:
         """If a setting is to be chosen on training data, the models to choose among."""
         return []
@@ -203,10 +213,12 @@ class Model:
             name: getattr(self, name)
             for name in ("num_topics", "alpha", "estimate_alpha", "pseudo_count")
         }
-        smoothing = f"pseudo-count {self.pseudo_count:g} on the point estimates"
+        # One that is learned starts at the default.
+        count = DEFAULT_PSEUDO_COUNT if isinstance(self.pseudo_count, str) else self.pseudo_count
+        smoothing = f"pseudo-count {count:g} on the point estimates"
         return Specification(
             *(self.record, self.model, self.guide),
-            **given,
+            **given | {"pseudo_count": count},
             paper=self.paper,
             by_token=self._by_token,
             source=self._source(),

@@ -58,7 +58,7 @@ class PairwiseLinkLDA(BuiltIn):
         max_gigabytes: float = 4.0,
         alpha: ArrayLike = 0.1,
         estimate_alpha: bool = False,
-        pseudo_count: float | None = None,
+        pseudo_count: float | str | None = None,
     ) -> None:
         super().__init__(
             num_topics, alpha=alpha, estimate_alpha=estimate_alpha, pseudo_count=pseudo_count

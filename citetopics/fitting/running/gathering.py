@@ -22,6 +22,8 @@ def gathered(
     run: Run,
     settings: dict[str, Any],
     departures: list[str],
+    *,
+    leave_out: bool = False,
 ) -> Fit:
     spec, posterior = problem.spec, Posterior(problem.as_fitted(values), values)
     held = f"{' and '.join(sorted(spec.held))} held until the topics separate"

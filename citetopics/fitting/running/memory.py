@@ -22,6 +22,7 @@ class Sizes:
         pairs: the cells of the pairs' lambdas, which every method stores.
         squares: the cells of the topics x topics parameters, such as eta or sigma.
         remainder: the cells that autograd has beside the kernels.
+        chains: the bytes of a sampler's chains and of the draws that they keep.
     """
 
     topics: int
@@ -34,6 +35,7 @@ class Sizes:
     pairs: int = 0
     squares: int = 0
     remainder: int = 0
+    chains: int = 0
 
 
 class Cost(NamedTuple):
@@ -88,6 +90,7 @@ def estimate(
         f"pairs of documents x {topics:,} topics": cost.pairs * sizes.pairs,
         f"{topics:,} x {topics:,} pairs of topics": _SQUARES * sizes.squares,
         "what the kernels leave to autograd": _REMAINDER * sizes.remainder,
+        "the chains and their draws": sizes.chains / _NUMBER,
     }
     if spectral:  # It is over before the method begins, so only its excess counts.
         excess = max(_spectral(sizes) - sum(numbers.values()), 0)
@@ -114,6 +117,8 @@ def check_memory(
     remedy = "use fewer topics, or fewer words (min_documents when reading)"
     if COSTS[method].assignments:
         remedy += ', or method="online", which keeps no assignments'
+    if sizes.chains:
+        remedy += ", or fewer starts or draws"
     raise CitetopicsError(
         f"this fit needs about {needed / 1e9:,.2f} GB, most of it for "
         f"{max(parts, key=parts.__getitem__)}, and {free.bytes / 1e9:,.2f} GB are free "

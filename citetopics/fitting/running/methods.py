@@ -1,17 +1,20 @@
 """The methods of `fit`. Each is a small class of its settings, which knows how to start it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from pyro.optim import PyroOptim
 
 from citetopics.data.entries import Values
 from citetopics.errors import CitetopicsError, one_of, positive_number, whole_number
 from citetopics.fitting.running.problem import Problem
+from citetopics.fitting.running.sampling import as_sampled, chain_starts
 from citetopics.inference.cavi.ascent import Ascent, PaperAscent
 from citetopics.inference.compiled import schedules
 from citetopics.inference.compiled.engine import Engine
+from citetopics.inference.gibbs.sampler import Sampler
 from citetopics.inference.loop import Stepper
 from citetopics.inference.svi.optimisers import described, name_of
 from citetopics.inference.svi.steps import ESTIMATORS, LEARNING_RATES, SVISteps
@@ -24,6 +27,14 @@ _CHOICES = {
     "dtype": ("float64", "float32"),
     "estimator": ESTIMATORS,
 }
+
+
+class Outcome(NamedTuple):
+    """What a stepper has reached, and what is left to do once that is gathered into a `Fit`."""
+
+    values: Values
+    notes: list[str]
+    amend: Callable[[Any], None] = lambda fit: None
 
 
 @dataclass
@@ -41,6 +52,9 @@ class Method(ABC):
 
     @abstractmethod
     def stepper(self, problem: Problem, start: Values) -> Stepper: ...
+
+    def outcome(self, stepper: Stepper, problem: Problem) -> Outcome:
+        return Outcome(stepper.values(), stepper.notes())
 
     @property
     def compiled(self) -> bool:
@@ -220,7 +234,41 @@ class DerivedAscent(Method):
         return Ascent(problem.derived(), problem.start(start)[0], self.inner_sweeps, notes)
 
 
-METHODS: dict[str, type[Method]] = {kind.name: kind for kind in (CAVI, SVI, Online, DerivedAscent)}
+@dataclass
+class Gibbs(Method):
+    name = "gibbs"
+    tolerance: float = 0.0
+    draws: int | None = None
+    chains: int = 1
+
+    def __post_init__(self) -> None:
+        if self.tolerance:
+            raise CitetopicsError(
+                "gibbs has no bound to converge, so it takes no tolerance: set max_iterations"
+            )
+
+    def details(self) -> list[str]:
+        return [f"{self.chains} chains"] if self.chains > 1 else []
+
+    def departures(self) -> list[str]:
+        return ["sampled by collapsed Gibbs, not fitted by the printed updates"]
+
+    def stepper(self, problem: Problem, start: Values) -> Stepper:
+        if problem.data.device != "cpu":
+            raise CitetopicsError("gibbs runs on the CPU: leave device out")
+        spec, starts = problem.spec, chain_starts(problem, start, self.chains)
+        learns = spec.settings["pseudo_count"] == "auto"
+        return Sampler(problem.program, starts, self.max_iterations, self.draws, spec.fixed, learns)
+
+    def outcome(self, stepper: Stepper, problem: Problem) -> Outcome:
+        assert isinstance(stepper, Sampler)
+        pooled = stepper.pooled()
+        return Outcome(pooled.values, [], lambda fit: as_sampled(fit, stepper, pooled, problem))
+
+
+METHODS: dict[str, type[Method]] = {
+    kind.name: kind for kind in (CAVI, SVI, Online, DerivedAscent, Gibbs)
+}
 
 
 def configured(name: str, given: dict[str, Any], paper: bool, compiles: bool) -> Method:

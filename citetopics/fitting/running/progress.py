@@ -14,12 +14,14 @@ from citetopics.utils.isolation import isolated
 
 @dataclass(frozen=True)
 class Progress:
-    """The latest row of a running fit's history, and the seed of its start."""
+    """The latest row of a running fit's history, and the seed of its start. A sampler has
+    only a `log_joint`, and the other methods only the `elbo` and the `objective`."""
 
     iteration: int
     seconds: float
-    elbo: float
-    objective: float
+    elbo: float | None
+    objective: float | None
+    log_joint: float | None
     seed: int
     _gather: Callable[[], Fit] = field(repr=False, compare=False)
 
@@ -31,7 +33,9 @@ class Progress:
 Callback = Callable[[Progress], object]
 
 
-def watcher(callback: Callback, gather: Callable[[Run], Fit], seed: int) -> Callable[[Run], bool]:
+def watcher(
+    callback: Callback, gather: Callable[[Run], Fit], seed: int, samples: bool
+) -> Callable[[Run], bool]:
     """The loop's side of a callback: it says whether to stop."""
 
     def watch(run: Run) -> bool:
@@ -46,7 +50,9 @@ def watcher(callback: Callback, gather: Callable[[Run], Fit], seed: int) -> Call
 
         # Whatever the callback draws or stores, the fit goes on as it would have without it.
         with isolated(hash((seed, run.iteration))), store.scope():
-            answer = callback(Progress(*run.history[-1], seed, snapshot))
+            iteration, seconds, elbo, objective = run.history[-1]
+            scores = (None, None, objective) if samples else (elbo, objective, None)
+            answer = callback(Progress(iteration, seconds, *scores, seed, snapshot))
         current = False
         return isinstance(answer, bool | np.bool_) and bool(answer)
 

@@ -7,10 +7,11 @@ import torch
 
 from citetopics.corpus.corpus import Corpus
 from citetopics.fitting.running.memory import Sizes, check_memory
-from citetopics.fitting.running.methods import SVI, DerivedAscent, Method
+from citetopics.fitting.running.methods import SVI, DerivedAscent, Gibbs, Method
 from citetopics.fitting.running.problem import Problem
 from citetopics.fitting.specification import Specification
 from citetopics.inference.exact.program import ABSENT_PAIRS
+from citetopics.inference.gibbs.sizes import sampler_bytes
 from citetopics.inference.graph.structure import COMPUTED, SHARED
 
 #: A Dirichlet's table holds so many times a point estimate's numbers, and one that is gathered by
@@ -40,7 +41,10 @@ def check_room(
     if is_normal or (updates and "pairs" in updates.plates):
         sizes = replace(sizes, squares=topics**2)
     cost = _cost_name(method, problem)
-    if problem:
+    if isinstance(method, Gibbs):
+        held = sampler_bytes(problem.program, method.chains, method.draws) if problem else 0
+        sizes = replace(sizes, chains=held)
+    elif problem:
         sizes = _from_the_graph(problem, cost, sizes)
     if cost == "torch" and is_normal:
         sizes = replace(sizes, squares=max(topics**2, min(topics**2 * documents, _HESSIANS)))
@@ -50,6 +54,8 @@ def check_room(
 
 def _cost_name(method: Method, problem: Problem | None) -> str:
     """The key of `memory.COSTS`."""
+    if isinstance(method, Gibbs):
+        return "kernels"
     if isinstance(method, SVI):
         whole = "stock svi" if method.estimator == "stock" else "svi"
         return "minibatch svi" if method.batch_size else whole

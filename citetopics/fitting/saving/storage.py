@@ -9,8 +9,8 @@ import pandas as pd
 from citetopics.corpus import outline
 from citetopics.corpus.outline import Arrays
 from citetopics.data.training import Training
+from citetopics.inference.gibbs.sample import Sample
 from citetopics.inference.theta import Theta
-from citetopics.version import __version__
 
 KIND, VERSION = "fit", 3
 _PLAIN = ("elbo_error", "converged", "interrupted", "settings", "departures", "notes")
@@ -33,9 +33,14 @@ def pack_fit(fields: Mapping[str, Any]) -> tuple[dict[str, Any], Arrays]:
         )
         theta.append(next(twins, f"theta/{number}"))
         arrays[theta[-1]] = part
+    if fields["left_out"] is not None:
+        arrays["theta/left_out"] = fields["left_out"]
+    sample, drawn = fields["sample"].pack() if fields["sample"] else (None, {})
+    arrays |= {f"sample/{name}": array for name, array in drawn.items()}
     record = {name: fields[name] for name in _PLAIN} | {
+        "sample": sample,
         "signature": fields["signature"],
-        "written_by": __version__,
+        "written_by": fields["version"],
         "corpus": corpus,
         "theta": {"family": fields["theta"].family, "parameters": theta},
         "order": {group: list(named) for group, named in groups.items()},
@@ -51,7 +56,9 @@ def unpack_fit(record: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
     }
     corpus = outline.unpack(record["corpus"], arrays)
     theta = record["theta"]
+    drawn = {n.removeprefix("sample/"): x for n, x in arrays.items() if n.startswith("sample/")}
     return {name: record[name] for name in _PLAIN} | {
+        "sample": Sample.unpack(record["sample"], drawn) if record.get("sample") else None,
         "signature": record.get("signature"),  # Version 2 and earlier have none.
         "params": groups["params"],
         "posterior": groups["posterior"],
@@ -59,4 +66,6 @@ def unpack_fit(record: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
         "training": Training(corpus, *(arrays[f"training/{name}"] for name in _TRAINING)),
         "theta": Theta(theta["family"], [arrays[name] for name in theta["parameters"]]),
         "cited_proportions": arrays["theta/points"],
+        "left_out": arrays.get("theta/left_out"),
+        "version": record["written_by"],
     }

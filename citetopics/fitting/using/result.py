@@ -15,12 +15,14 @@ from citetopics.data.new_documents import New, as_corpus, check_new
 from citetopics.data.training import Training
 from citetopics.errors import CitetopicsError, one_of, warn
 from citetopics.fitting.saving import storage
-from citetopics.fitting.using import citations, topic_words
+from citetopics.fitting.using import citations, topic_words, uncertainty
+from citetopics.inference.gibbs.sample import Sample
 from citetopics.inference.link_scores import topic_link_scores
 from citetopics.inference.theta import Theta
 from citetopics.utils import container
 from citetopics.utils.display import notebook_html
 from citetopics.utils.isolation import isolated
+from citetopics.version import __version__
 
 if TYPE_CHECKING:  # These load torch, which the tables of a saved fit do not need.
     from citetopics.fitting.specification import Specification
@@ -51,7 +53,8 @@ class Fit:
         params: point estimates: `beta` (topics x words), `omega` (topics x `targets`) and so on.
             A latent site outside the corpus's plates appears here as its posterior mean.
         posterior: the variational parameters, with a row for each of `posterior_ids`.
-        history: iteration, seconds, elbo and objective.
+            After Gibbs sampling they are those that give each site its posterior mean.
+        history: iteration, seconds, elbo and objective; for Gibbs, log_joint for the last two.
         elbo_error: the standard error where the bound has no closed form, and otherwise None.
         settings: the model's and the method's, as they were used.
         departures: each way in which the fit differs from the paper's procedure.
@@ -73,24 +76,18 @@ class Fit:
     theta: Theta
     #: The proportions of the documents that have no theta, in the corpus's order.
     cited_proportions: np.ndarray
+    #: Each document's proportions with its own counts left out of the topics, if they were found.
+    left_out: np.ndarray | None = None
     #: What `Provenance` knows the program by. A built-in model as it was written needs none.
     signature: dict[str, float] | None = None
+    #: The states that a Gibbs fit keeps of its chains.
+    sample: Sample | None = None
+    #: Of the library that fitted it.
+    version: str = __version__
 
     def __repr__(self) -> str:
-        bound = f"{self.elbo:,.1f}"
-        if self.elbo_error is not None:
-            bound += f" ± {self.elbo_error:,.1f} (an estimate)"
-        end = (
-            "interrupted"
-            if self.interrupted
-            else "converged"
-            if self.converged
-            else "not converged"
-        )
-        return (
-            f"Fit({self.settings['model']}, {self.num_topics} topics, {self.label}: elbo {bound}, "
-            f"{end} after {self.history.iteration.iloc[-1]} iterations)"
-        )
+        model = f"{self.settings['model']}, {self.num_topics} topics"
+        return f"Fit({model}, {self.label}: {self.outcome()})"
 
     def _repr_html_(self) -> str:
         if self.theta.family == "none":
@@ -100,9 +97,9 @@ class Fit:
         return notebook_html(repr(self), topics.sort_values("weight", ascending=False).head(30))
 
     @property
-    def elbo(self) -> float:
-        """The final bound in total nats, without the priors on point estimates."""
-        return float(self.history.elbo.iloc[-1])
+    def elbo(self) -> float | None:
+        """The final bound in total nats, without the priors on point estimates. Gibbs has none."""
+        return None if self.sample else float(self.history.elbo.iloc[-1])
 
     @property
     def label(self) -> str:
@@ -149,15 +146,22 @@ class Fit:
 
     @cached_property
     def proportions(self) -> pd.DataFrame:
-        """E[theta] of the training documents, documents x topics."""
-        return _by_topic(self.by_document(self.theta.mean(), self.cited_proportions), self.ids)
+        """Documents x topics: E[theta], with each document's own counts left out of the topics.
+        A Gibbs fit has the posterior mean."""
+        return _by_topic(self.fitted_means if self.left_out is None else self.left_out, self.ids)
 
-    def top_words(self, number: int = 10, by: str = "probability") -> pd.DataFrame:
+    def top_words(
+        self, number: int = 10, by: str = "probability", *, level: float | None = None
+    ) -> pd.DataFrame:
         """Each topic's likeliest words: columns topic, rank, word and probability.
 
         `by="distinctive"` marks down words that are common everywhere, and adds their `relevance`.
+        A `level` such as 0.9 adds the probability's posterior interval, from `low` to `high`.
         """
-        return topic_words.top_words(self.table("beta"), self.training, number, by)
+        table = topic_words.top_words(self.table("beta"), self.training, number, by)
+        if level is None:
+            return table
+        return table.assign(**uncertainty.word_intervals(self, table, level))
 
     def influential_documents(self, number: int = 5) -> pd.DataFrame:
         """Each topic's likeliest citations, as in table 5: topic, rank, id, title and probability.
@@ -173,17 +177,35 @@ class Fit:
         of `citations` from the topic, and `probability`, their share of all that it makes."""
         return citations.most_cited(self, number)
 
-    def topic_weights(self) -> pd.DataFrame:
+    def topic_weights(self, *, level: float | None = None) -> pd.DataFrame:
         """`weight` is each topic's share of the corpus's words. Link-PLSA-LDA adds `pi`, its share
         of the cited documents' words, which table 5 shows. A fit from several starts adds
-        `stability`, the mean probability that a topic shares with its match in the others."""
+        `stability`, the mean probability that a topic shares with its match in the others.
+        A `level` such as 0.9 adds the weight's posterior interval, from `low` to `high`."""
         weights = self.training.lengths @ self.proportions.to_numpy()
         columns = {"weight": weights / weights.sum()}
+        if level is not None:
+            columns |= uncertainty.weight_intervals(self, level)
         if "pi" in self.params and self.params["pi"].shape == weights.shape:
             columns["pi"] = self.params["pi"]
         if "stability" in self.settings:
             columns["stability"] = self.settings["stability"]
         return pd.DataFrame(columns).rename_axis("topic")
+
+    def draws(self, name: str, number: int | None = None, *, seed: int = 0) -> np.ndarray:
+        """Draws of "theta", of a site or of a `pyro.deterministic`: chains x draws x its shape.
+
+        A Gibbs fit gives those that it kept, of "beta" and the other tables too. A variational fit
+        gives one chain of `number` independent draws from q, 100 by default.
+        """
+        return uncertainty.draws(self, name, number, seed)
+
+    def diagnostics(self, name: str | None = None) -> pd.DataFrame:
+        """A Gibbs fit's `mean`, `sd`, `r_hat`, `ess_bulk` and `ess_tail`, from ArviZ.
+
+        The rows are the log joint and each topic's share of the tokens, or every cell of `name`.
+        """
+        return uncertainty.diagnostics(self, name)
 
     def infer(self, new: New) -> pd.DataFrame:
         """E[theta] from text alone, documents x topics, for a corpus or for strings. Words that
@@ -240,6 +262,20 @@ class Fit:
 
     # What follows is for the library's other modules, and is not in docs/reference.md.
 
+    @cached_property
+    def fitted_means(self) -> np.ndarray:
+        """E[theta] under `posterior`, which is what the model's own predictions read."""
+        return self.by_document(self.theta.mean(), self.cited_proportions)
+
+    def outcome(self) -> str:
+        """Where the method ended, in a few words."""
+        end = "converged" if self.converged else "not converged"
+        end, last = "interrupted" if self.interrupted else end, self.history.iloc[-1]
+        if self.sample:
+            return f"log joint {last.log_joint:,.1f}, {end} after {last.iteration:.0f} sweeps"
+        error = "" if self.elbo_error is None else f" ± {self.elbo_error:,.1f} (an estimate)"
+        return f"elbo {self.elbo:,.1f}{error}, {end} after {last.iteration:.0f} iterations"
+
     def topic_labels(
         self, names: topic_words.Names = None, number: int = 4, by: str = "distinctive"
     ) -> list[str]:
@@ -269,7 +305,7 @@ class Fit:
     def topic_link_scores(self, columns: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Topics x these of the targets."""
         if citations.has_eta(self):
-            rows, theta = self.training.targets[columns], self.proportions.to_numpy()
+            rows, theta = self.training.targets[columns], self.fitted_means
             return topic_link_scores("pairs", self.params, rows, theta)
         return topic_link_scores("links", {"omega": self.table("omega")}, columns, np.empty(0))
 

@@ -1,0 +1,1 @@
+"""Collapsed Gibbs sampling, derived from a story's graph."""

@@ -1,0 +1,1 @@
+"""The sampler's inner loops. They follow the rules of `compiled/kernels`."""

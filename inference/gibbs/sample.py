@@ -1,0 +1,102 @@
+"""The states that a fit keeps of its chains, and draws of the tables that were integrated out."""
+
+import zlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse, special
+
+
+class Collapsed(NamedTuple):
+    """Given a state, each of its rows is Dirichlet(prior + counts).
+
+    Attributes:
+        counts: the states of each chain in turn x the table's cells.
+        is_coin: whether the story has only the last of each row's two probabilities.
+    """
+
+    shape: tuple[int, ...]
+    prior: np.ndarray
+    counts: sparse.csr_array
+    is_coin: bool
+
+
+@dataclass(frozen=True)
+class Sample:
+    """All arrays begin with chains x draws.
+
+    Attributes:
+        shares: for each discrete site, the share of its tokens that have each value.
+        theta: the table or the logits that the documents' proportions are, if they simply are one.
+    """
+
+    seed: int
+    log_joint: np.ndarray
+    shares: dict[str, np.ndarray]
+    tables: dict[str, Collapsed]
+    logits: dict[str, np.ndarray]
+    theta: str | None
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([*["theta"] * bool(self.theta), *self.tables, *self.logits]))
+
+    def each(self, name: str) -> Iterator[np.ndarray]:
+        """Each chain's draws in turn. They are the same every time."""
+        source = self.theta if name == "theta" and self.theta else name
+        if source in self.logits:
+            for logits in (draw.astype(float) for chain in self.logits[source] for draw in chain):
+                yield (
+                    special.softmax(logits, -1)
+                    if source == self.theta and name == "theta"
+                    else logits
+                )
+            return
+        shape, prior, counts, is_coin = self.tables[source]
+        generator = generator_for(source, self.seed)
+        for state in range(counts.shape[0]):
+            table = dirichlet(counts[[state]].toarray().reshape(shape) + prior, generator)
+            yield table[..., 1] if is_coin else table
+
+    def together(self, names: list[str]) -> Iterator[dict[str, np.ndarray]]:
+        """Joint draws: given a state, the tables are independent."""
+        for draws in zip(*map(self.each, names), strict=True):
+            yield dict(zip(names, draws, strict=True))
+
+    def pack(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        arrays = {"log_joint": self.log_joint}
+        arrays |= {f"shares/{name}": shares for name, shares in self.shares.items()}
+        arrays |= {f"logits/{name}": logits for name, logits in self.logits.items()}
+        for name, table in self.tables.items():
+            arrays[f"prior/{name}"] = table.prior
+            arrays |= {f"{part}/{name}": getattr(table.counts, part) for part in _CSR}
+        tables = {n: {"shape": t.shape, "is_coin": t.is_coin} for n, t in self.tables.items()}
+        names = {"shares": list(self.shares), "logits": list(self.logits), "tables": tables}
+        return names | {"seed": self.seed, "theta": self.theta}, arrays
+
+    @staticmethod
+    def unpack(record: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> "Sample":
+        tables, states = {}, arrays["log_joint"].size
+        for name, table in record["tables"].items():
+            parts, shape = tuple(arrays[f"{part}/{name}"] for part in _CSR), tuple(table["shape"])
+            counts = sparse.csr_array(parts, (states, int(np.prod(shape))))
+            counts.check_format()
+            tables[name] = Collapsed(shape, arrays[f"prior/{name}"], counts, table["is_coin"])
+        shares, logits = ({n: arrays[f"{g}/{n}"] for n in record[g]} for g in ("shares", "logits"))
+        return Sample(record["seed"], arrays["log_joint"], shares, tables, logits, record["theta"])
+
+
+_CSR = ("data", "indices", "indptr")
+
+
+def generator_for(name: str, seed: int) -> np.random.Generator:
+    return np.random.default_rng([seed, zlib.crc32(name.encode())])
+
+
+def dirichlet(concentration: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+    """One draw of each row. It goes by logs, since a small concentration's gammas all underflow."""
+    logs = np.log(generator.standard_gamma(concentration + 1))
+    logs -= generator.standard_exponential(concentration.shape) / concentration
+    return special.softmax(logs, -1)
