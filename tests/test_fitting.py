@@ -162,7 +162,7 @@ TEXT = ct.Corpus([[1, 2], [3, 0]])
         ),
         (lambda: ct.LinkLDA(2).init(TEXT), "needs links"),
         (lambda: ct.fit(ct.LDA(2), ct.Corpus(np.zeros((2, 2)))), "empty"),
-        (lambda: ct.fit(ct.LDA(2), TEXT, "gibbs"), "unknown method 'gibbs'"),
+        (lambda: ct.fit(ct.LDA(2), TEXT, "nuts"), "unknown method 'nuts'"),
         (lambda: ct.fit(ct.LDA(2), TEXT, preset="book"), "unknown preset"),
         (lambda: ct.fit(ct.LDA(2), TEXT, learning_rate=1), "option of svi, not cavi"),
         (lambda: ct.fit(ct.LDA(2), TEXT, backend="torch", dtype="float32"), "needs the compiled"),

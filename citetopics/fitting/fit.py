@@ -16,8 +16,8 @@ from citetopics.corpus.corpus import Corpus
 from citetopics.data.entries import Values
 from citetopics.errors import CitetopicsError, one_of, positive_number, warn, whole_number
 from citetopics.fitting.agreement import disagreement
+from citetopics.fitting.choosing import settled
 from citetopics.fitting.defining.model import Model
-from citetopics.fitting.running.choosing import settled
 from citetopics.fitting.running.collapse import collapsed
 from citetopics.fitting.running.gathering import gathered
 from citetopics.fitting.running.methods import Gibbs, Method, Outcome, configured

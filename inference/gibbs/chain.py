@@ -139,7 +139,7 @@ class Chain:
 
     def state(self, estimates: list[str]) -> dict[str, np.ndarray]:
         """The tables are kept too, since their sums have rounded."""
-        state = {"store": self.store, "totals": self.totals}
+        state: dict[str, np.ndarray] = {"store": self.store, "totals": self.totals}
         state |= {f"tokens/{number}": tokens for number, tokens in enumerate(self.tokens)}
         state |= {f"logits/{name}": logits for name, logits in self.logits.items()}
         return state | {f"estimate/{name}": self.values[name].numpy() for name in estimates}

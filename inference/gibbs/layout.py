@@ -203,6 +203,6 @@ def _blocks(matrix: sparse.csr_array, rows: np.ndarray, size: int) -> Iterator[E
     cuts = np.unique(np.searchsorted(ends, np.arange(0, ends.max(initial=0), size), "right"))
     for low, high in zip(cuts, [*cuts[1:], len(rows)], strict=False):
         block = matrix[rows[low:high]]
-        doc, value = low + matrices.entry_rows(block), block.indices.astype(np.int64)
-        columns = doc, value, block.data.astype(np.float64)
-        yield Entries(*map(torch.from_numpy, columns), matrix.shape[1])  # type: ignore[call-arg]
+        columns = low + matrices.entry_rows(block), block.indices.astype(np.int64), 1.0 * block.data
+        doc, value, count = map(torch.from_numpy, columns)
+        yield Entries(doc, value, count, matrix.shape[1])

@@ -1,6 +1,6 @@
 """Line the chains' topics up, and pool their means and their draws."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,7 +51,7 @@ def pooled(windows: list[list[Window]], symmetry: Symmetry, seed: int) -> Pooled
             if window is own[0]:
                 draws.append([_relabelled_draw(draw, renaming, tables) for draw in window.draws])
         by_chain.append(means)
-    means = {name: sum(own[name] for own in by_chain) / len(by_chain) for name in by_chain[0]}
+    means = {name: np.mean([own[name] for own in by_chain], 0) for name in by_chain[0]}
     values = chain.values | {
         name: torch.from_numpy(np.array(array, order="C"))
         for name, array in _parameters(means, chain)
@@ -66,7 +66,7 @@ def _mean_counts(window: Window) -> Named:
     return {n: mean * means.get(f"total/{n}", 1) for n, mean in within(means, "mean").items()}
 
 
-def _relabelled_draw(draw: Named, renaming: Renaming, tables: dict[str, Table]) -> Named:
+def _relabelled_draw(draw: Named, renaming: Renaming, tables: Mapping[str, Table]) -> Named:
     counted = {n: x for n, x in draw.items() if n.startswith(("cells/", "counts/"))}
     for name in (name for name in renaming if f"cells/{name}" in draw):
         cells = list(np.unravel_index(draw[f"cells/{name}"], tables[name].shape))
@@ -114,6 +114,6 @@ def _sample(draws: list[list[Named]], chain: Chain, values: Values, seed: int) -
         tables[table.name] = Collapsed(table.shape, prior, matrix, table.is_coin)
     theta = proportions_of(chain.layout.graph.story)
     source = softmax_of(theta) or theta
-    name_of_theta = source and (source.leaf(DRAW) or source.leaf(PARAMETER))
+    name_of_theta = (source.leaf(DRAW) or source.leaf(PARAMETER)) if source else None
     log_joint = stacked("log_joint")[""].reshape(len(draws), -1)
     return Sample(seed, log_joint, stacked("share"), tables, stacked("logits"), name_of_theta)

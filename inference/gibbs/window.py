@@ -53,7 +53,7 @@ class Window:
 
     def _draw(self, renaming: Renaming) -> Named:
         chain, layout = self.chain, self.chain.layout
-        found = {
+        found: Named = {
             f"logits/{name}": logits.astype(np.float32) for name, logits in chain.logits.items()
         }
         for plate, tokens in zip(layout.plates, chain.tokens, strict=True):

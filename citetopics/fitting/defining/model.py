@@ -20,9 +20,11 @@ from citetopics.data.sites import FittedScales
 from citetopics.data.trial import trial_corpus
 from citetopics.errors import CitetopicsError, one_of, positive_number, whole_number
 from citetopics.fitting.defining.simulation import simulate
+from citetopics.fitting.running.methods import METHODS
 from citetopics.fitting.running.problem import Problem
 from citetopics.fitting.running.state import State
 from citetopics.fitting.specification import PyroFunction, Record, Specification
+from citetopics.inference.gibbs.conditionals import conditionals
 from citetopics.inference.graph.equations import Equations, equations
 from citetopics.inference.graph.guide import derived_guide
 from citetopics.inference.graph.reading import read
@@ -115,13 +117,15 @@ class Model:
         with FittedScales(data.scales) if data.scales else nullcontext():
             self.record.guide(data)
 
-    def equations(self, corpus: Corpus | None = None) -> Equations:
+    def equations(self, corpus: Corpus | None = None, *, method: str | None = None) -> Equations:
         """Q and each parameter's update, in the model's own names: text, typeset in a notebook.
 
         Args:
             corpus: any that has the metadata that the model reads. By default, a made-up one with
                 the columns `label`, `authors`, `year` and `score`.
+            method: "gibbs" gives the conditionals that the sampler draws from instead.
         """
+        one_of("method", method or "derived", METHODS)
         spec = self.specification()
         with isolated():
             data = spec.prepare(trial_corpus() if corpus is None else corpus, 0)[0]
@@ -129,6 +133,8 @@ class Model:
                 program = spec.program(data)
             except MissingColumn as error:
                 raise CitetopicsError(f"{error}: pass equations a corpus that has it") from None
+            if method == "gibbs":
+                return conditionals(program.graph, data, self.pseudo_count == "auto")
             if program.refusal:
                 raise program.refusal
             return equations(program.graph, data)
@@ -210,19 +216,19 @@ class Model:
         # While the topics are alike every theta looks even, and alpha would grow without end.
         held = self._hold | {"alpha"} if self.estimate_alpha else self._hold
         given: dict[str, Any] = {
-            name: getattr(self, name)
-            for name in ("num_topics", "alpha", "estimate_alpha", "pseudo_count")
+            name: getattr(self, name) for name in ("num_topics", "alpha", "estimate_alpha")
         }
         # One that is learned starts at the default.
         count = DEFAULT_PSEUDO_COUNT if isinstance(self.pseudo_count, str) else self.pseudo_count
         smoothing = f"pseudo-count {count:g} on the point estimates"
         return Specification(
             *(self.record, self.model, self.guide),
-            **given | {"pseudo_count": count},
+            **given,
+            pseudo_count=count,
             paper=self.paper,
             by_token=self._by_token,
             source=self._source(),
-            settings={"model": self.name} | given,
+            settings={"model": self.name} | given | {"pseudo_count": self.pseudo_count},
             departures=[smoothing] if self.pseudo_count else [],
             held=held,
             absent_pairs=self._absent_pairs,

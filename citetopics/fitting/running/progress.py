@@ -51,8 +51,14 @@ def watcher(
         # Whatever the callback draws or stores, the fit goes on as it would have without it.
         with isolated(hash((seed, run.iteration))), store.scope():
             iteration, seconds, elbo, objective = run.history[-1]
-            scores = (None, None, objective) if samples else (elbo, objective, None)
-            answer = callback(Progress(iteration, seconds, *scores, seed, snapshot))
+            if samples:
+                answer = callback(
+                    Progress(iteration, seconds, None, None, objective, seed, snapshot)
+                )
+            else:
+                answer = callback(
+                    Progress(iteration, seconds, elbo, objective, None, seed, snapshot)
+                )
         current = False
         return isinstance(answer, bool | np.bool_) and bool(answer)
 

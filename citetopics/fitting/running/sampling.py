@@ -69,7 +69,7 @@ def _computed_means(fit: Fit, pooled: Pooled, problem: Problem) -> None:
     is taken over the draws. A linear one's is exact already."""
     sample, program = pooled.sample, problem.program
     if sample.theta in sample.logits:
-        shares = sum(own[sample.theta] for own in pooled.by_chain) / len(pooled.by_chain)
+        shares = np.mean([own[sample.theta] for own in pooled.by_chain], 0)
         fit.theta = Theta("point", [shares])
     for name in (name for name in ("theta", "beta", "omega") if name in program.story.computed):
         sources = program.story.computed[name].reads(DRAW, PARAMETER) & set(sample.names)

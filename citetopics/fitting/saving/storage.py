@@ -24,6 +24,8 @@ def pack_fit(fields: Mapping[str, Any]) -> tuple[dict[str, Any], Arrays]:
     for group, named in groups.items():
         arrays |= {f"{group}/{name}": np.asarray(array) for name, array in named.items()}
     arrays |= {f"training/{name}": getattr(fields["training"], name) for name in _TRAINING}
+    if fields["training"].digests is not None:
+        arrays["training/digests"] = fields["training"].digests
     arrays["theta/points"] = fields["cited_proportions"]
     theta = []
     for number, part in enumerate(fields["theta"].parameters):
@@ -55,7 +57,7 @@ def unpack_fit(record: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
         for group, names in record["order"].items()
     }
     corpus = outline.unpack(record["corpus"], arrays)
-    theta = record["theta"]
+    theta, kept = record["theta"], {name: arrays[f"training/{name}"] for name in _TRAINING}
     drawn = {n.removeprefix("sample/"): x for n, x in arrays.items() if n.startswith("sample/")}
     return {name: record[name] for name in _PLAIN} | {
         "sample": Sample.unpack(record["sample"], drawn) if record.get("sample") else None,
@@ -63,7 +65,7 @@ def unpack_fit(record: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
         "params": groups["params"],
         "posterior": groups["posterior"],
         "history": pd.DataFrame(groups["history"]),
-        "training": Training(corpus, *(arrays[f"training/{name}"] for name in _TRAINING)),
+        "training": Training(corpus, **kept, digests=arrays.get("training/digests")),
         "theta": Theta(theta["family"], [arrays[name] for name in theta["parameters"]]),
         "cited_proportions": arrays["theta/points"],
         "left_out": arrays.get("theta/left_out"),

@@ -83,4 +83,4 @@ class Rerun:
 
             with isolated(), torch.no_grad(), Parameters(self.values):
                 run = trace(self.program.guide, (self.program.few_pairs,), choose)
-            yield {name: run[name].value.numpy() for name in sites}  # type: ignore[union-attr]
+            yield {name: run[name].value.numpy() for name in sites}
