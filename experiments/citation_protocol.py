@@ -55,7 +55,7 @@ def scores(fit: ct.Fit, test: ct.Corpus) -> dict[str, float]:
     return {
         "iterations": fit.history.iteration.iloc[-1],
         "training_bound": fit.elbo,
-        **table.loc["all", [*terms, "rkl", "chance_rkl"]],
+        **table.loc["paper", [*terms, "rkl", "chance_rkl"]],
         "bound_without_copy": table.bound.without_copy,
         "rkl_with_copy": table.rkl.with_copy,
         "rkl_without_copy": table.rkl.without_copy,

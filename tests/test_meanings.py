@@ -79,7 +79,7 @@ def test_a_model_needs_no_theta(tmp_path):
     assert len(fit.top_words(2)) == 4 and "<table" in fit._repr_html_()
     year = test.metadata.year.map({"early": 0, "late": 1, "middle": 2})
     wanted = (test.counts.toarray() * np.log(fit.params["shares"] @ fit.params["beta"])[year]).sum()
-    assert ct.evaluate(fit, test).bound["all"] == pytest.approx(wanted)
+    assert ct.evaluate(fit, test, by_document=True).bound.sum() == pytest.approx(wanted)
     for use in (lambda: fit.proportions, lambda: fit.infer(test)):
         with pytest.raises(ct.CitetopicsError, match=r'pyro.deterministic\("theta"'):
             use()

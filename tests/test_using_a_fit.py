@@ -95,9 +95,14 @@ def test_documents_with_and_without_a_copy_are_reported_apart(name):
     train, test = corpus.split()
     table = ct.evaluate(ct.fit(MODELS[name](2), train, max_iterations=20), test)
     copies = len(set(test.ids) & set(train.ids))
-    assert table.documents.tolist() == [len(test), copies, len(test) - copies]
+    assert table.documents.tolist() == [len(test), copies, len(test) - copies, len(test)]
+    assert table.texts["all"] == len(test) - copies
     assert 0 < copies < len(test)
-    assert table.bound["all"] == pytest.approx(table.bound.iloc[1:].sum())
+    assert table.bound.paper == pytest.approx(table.bound.iloc[1:3].sum())
+    text = table.filter(regex="bound|completion|perplexity|tokens")
+    assert text.loc["all"].equals(text.loc["without_copy"])
+    links = table.drop(columns=[*text, "texts"])
+    assert links.loc["all"].equals(links.loc["paper"])
     assert np.isfinite(table).all(axis=None)
     assert ("rkl" in table) == (name not in ("lda", "ctm"))
 
@@ -120,13 +125,14 @@ def test_completion_with_one_topic_is_the_unigram_perplexity():
 
 
 def test_compare_pairs_documents():
-    train, test = random_corpus(documents=30).split()
+    train, test = with_copies()
     fits = [ct.fit(model, train) for model in (ct.LinkLDA(2), ct.LinkPLSALDA(2))]
     table = ct.compare(fits, test)
     first, second = (ct.evaluate(fit, test, by_document=True) for fit in fits)
     row, difference = table.loc["link-plsa-lda"], second.completion - first.completion
+    difference = difference[~first.has_copy]
     assert row.completion_difference == pytest.approx(difference.sum())
-    assert row.completion_difference_error == pytest.approx(difference.std() * len(test) ** 0.5)
+    assert row.completion_difference_error == pytest.approx(difference.std() * row.texts**0.5)
     assert row.rkl_difference == pytest.approx(second.rkl.mean() - first.rkl.mean())
     assert table.loc["link-lda"].bound_difference == 0
     with_lda = ct.compare([fits[0], ct.fit(ct.LDA(2), train)], test).loc["lda"]
@@ -141,14 +147,14 @@ def with_copies():
     return ct.Corpus(corpus.counts, links=links).split()
 
 
-def test_compare_also_pairs_only_the_texts_that_are_new():
+def test_compare_pairs_only_the_texts_that_are_new():
     train, test = with_copies()
     fits = [ct.fit(model, train) for model in (ct.LinkLDA(2), ct.LinkPLSALDA(2))]
     row = ct.compare(fits, test).iloc[1]
     first, second = (ct.evaluate(fit, test).completion.without_copy for fit in fits)
-    assert row.completion_without_copy == pytest.approx(second)
-    assert row.completion_without_copy_difference == pytest.approx(second - first)
-    assert row.completion_difference != pytest.approx(second - first)
+    assert row.completion == row.completion_without_copy == pytest.approx(second)
+    assert row.completion_difference == pytest.approx(second - first)
+    assert row.completion_without_copy_difference == row.completion_difference
 
 
 def test_compare_keeps_documents_that_are_impossible():

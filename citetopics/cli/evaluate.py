@@ -60,7 +60,13 @@ def run(args: Namespace) -> None:
         outputs.save_table(rows, args.out, args.force)
     say(heading(fit) if isinstance(fit, ct.Fit) else repr(fit))
     if not args.by_document:
-        say_table(table.T)
+        copies = int(table.documents["with_copy"])
+        say_table(table.T if copies else table.T[["all"]])
+        if copies and "paper" in table.index:
+            say(
+                f"{copies:,} test texts have a copy in training. The column all scores their "
+                "citations but not their words, and paper scores both."
+            )
 
 
 def _check_trained_on(fit: "ct.Fit", train: "ct.Corpus", name: str) -> None:

@@ -10,6 +10,7 @@ from citetopics.corpus import graph
 from citetopics.corpus.corpus import Corpus
 from citetopics.data.new_documents import check_held_out, check_new
 from citetopics.errors import CitetopicsError, share, warn, whole_number
+from citetopics.evaluation.copies import has_copy
 from citetopics.evaluation.importance import log_probabilities
 from citetopics.evaluation.ranking import MEASURES, Ranker, rank_measures
 from citetopics.fitting.using.citations import link_block, warn_if_constant
@@ -19,6 +20,9 @@ from citetopics.utils.isolation import isolated
 from citetopics.utils.progress import tracked
 
 _SCORES_AT_ONCE = 2**22
+#: A document's links are held out even if its text is not. Every other column rests on the text.
+_OF_LINKS = ("links", "unknown_links", "link_prediction", "sampled", *MEASURES)
+NO_NEW_TEXT = "every test document has a copy in training, so there is no held-out text to predict"
 
 
 def evaluate(
@@ -33,8 +37,10 @@ def evaluate(
 ) -> pd.DataFrame:
     """Judge a fit on held-out documents. docs/using-a-fit.md defines each column.
 
-    The rows are "all" the documents, those "with_copy" of their text in training, and those
-    "without_copy". A recommender has no likelihood, and gets only the measures of ranking.
+    The row "all" has all that was held out: every document's citations, and the words of those
+    with no copy in training. The next rows are the documents "with_copy" and "without_copy", and
+    "paper" follows the paper, which scores the copies' words too. A recommender has no likelihood,
+    and gets only the measures of ranking.
 
     Args:
         observed_share: the share of each document's words seen before predicting the rest.
@@ -44,39 +50,65 @@ def evaluate(
         ranked_documents: rank the citations of only so many documents, drawn at random, and give
             each estimate its standard error. Ranking all takes documents x targets steps.
     """
+    documents = judged(fit, test, observed_share, importance_samples, seed, ranked_documents)
+    if by_document:
+        return documents
+    copied = documents.has_copy
+    groups = {"with_copy": documents[copied], "without_copy": documents[~copied]}
+    if isinstance(fit, Fit):
+        groups["paper"] = documents
+        if copied.all():
+            warn(f"{NO_NEW_TEXT}: the row with_copy has the fit to them")
+    rows = [held_out(documents), *map(summarise, groups.values())]
+    return pd.DataFrame(rows, ["all", *groups])
+
+
+def judged(
+    fit: Fit | Ranker,
+    test: Corpus,
+    observed_share: float,
+    importance_samples: int,
+    seed: int,
+    ranked_documents: int | None,
+) -> pd.DataFrame:
+    """A row for each document."""
     if not isinstance(fit, Fit | Ranker):
         raise CitetopicsError(f"evaluate takes a Fit or a Recommender, not a {type(fit).__name__}")
     seed = whole_number("seed", seed, 0)
     draws = whole_number("importance_samples", importance_samples, 0)
-    ranked = _chosen(len(test), ranked_documents, seed)
     counts = fit.training.matched_counts(test)
-    copies = fit.training.copies(test, counts)
+    ranked, ids = _chosen(len(test), ranked_documents, seed), pd.Index(test.ids, name="id")
     check_new(fit.training, test, counts)
-    check_held_out(fit.training, test, copies)
+    check_held_out(fit.training, test, fit.training.copies(test, counts))
     columns = {
-        "has_copy": copies >= 0,
+        "has_copy": has_copy(fit.training, test, counts),
         "tokens": counts.sum(1),
         "unknown_tokens": test.counts.sum(1) - counts.sum(1),
     }
     if isinstance(fit, Ranker):
-        return _table(columns | _links(fit, test, ranked), test, by_document)
+        return pd.DataFrame(columns | _links(fit, test, ranked), ids)
     with isolated(seed):
         columns |= _bounds(fit, test)
         columns["completion"], columns["completion_tokens"] = completion_terms(
             fit, test, share("observed_share", observed_share), seed
         )
         columns["unigram_completion"] = unigram_terms(fit, test, observed_share, seed)
-        if (loss := (columns["unigram_completion"] - columns["completion"]).sum()) > 0:
-            warn(
-                f"{fit.settings['model']} predicts held-out words worse than their frequencies "
-                f"alone do, by {loss / columns['completion_tokens'].sum():.3g} nats a word"
-            )
+        _warn_if_worse_than_unigrams(fit, columns)
         if fit.settings["links"] and test.links is not None:
             columns |= _links(fit, test, ranked)
-    if draws:
-        names = ("log_probability", "log_probability_error", "effective_samples")
-        columns |= dict(zip(names, log_probabilities(fit, counts, draws, seed).T, strict=True))
-    return _table(columns, test, by_document)
+        if draws:
+            names = ("log_probability", "log_probability_error", "effective_samples")
+            columns |= dict(zip(names, log_probabilities(fit, test, draws, seed).T, strict=True))
+    return pd.DataFrame(columns, ids)
+
+
+def _warn_if_worse_than_unigrams(fit: Fit, columns: dict[str, np.ndarray]) -> None:
+    new = ~columns["has_copy"]
+    if (loss := (columns["unigram_completion"] - columns["completion"])[new].sum()) > 0:
+        warn(
+            f"{fit.settings['model']} predicts held-out words worse than their frequencies "
+            f"alone do, by {loss / columns['completion_tokens'][new].sum():.3g} nats a word"
+        )
 
 
 def _chosen(size: int, number: int | None, seed: int) -> np.ndarray:
@@ -85,17 +117,29 @@ def _chosen(size: int, number: int | None, seed: int) -> np.ndarray:
     return np.sort(np.random.default_rng(seed).choice(size, number, replace=False))
 
 
-def _table(columns: dict[str, np.ndarray], test: Corpus, by_document: bool) -> pd.DataFrame:
-    documents = pd.DataFrame(columns, pd.Index(test.ids, name="id"))
-    if by_document:
-        return documents
-    copied = documents.has_copy
-    groups = {"all": documents, "with_copy": documents[copied], "without_copy": documents[~copied]}
-    return pd.DataFrame([summarise(group) for group in groups.values()], list(groups))
+def text_columns(documents: pd.DataFrame) -> list[str]:
+    """The measures that a copy in training would flatter, with the counts that go with them."""
+    if "completion" not in documents:
+        return []
+    return [name for name in documents if name not in ("has_copy", *_OF_LINKS)]
+
+
+def held_out(documents: pd.DataFrame) -> dict[str, float]:
+    """The summary in which no text that was trained on counts."""
+    summary = summarise(documents)
+    if columns := text_columns(documents):
+        new = summarise(documents.loc[~documents.has_copy, ["has_copy", *columns]])
+        del new["documents"]
+        if not new["texts"]:  # A log probability of 0 would read as a perfect score.
+            new |= {name: np.nan for name in new if not name.endswith(("texts", "tokens"))}
+        summary |= new
+    return summary
 
 
 def summarise(documents: pd.DataFrame) -> dict[str, float]:
     summary: dict[str, float] = {"documents": len(documents)}
+    if "completion" in documents:
+        summary["texts"] = len(documents)
     for name, column in documents.drop(columns="has_copy").items():
         if name in MEASURES:
             summary[name] = column.mean()

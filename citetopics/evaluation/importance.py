@@ -1,95 +1,71 @@
-"""log p(words) by importance sampling over theta, with the topics summed out of each word."""
+"""log p(words) by importance sampling over a document's own tables, such as theta, with each word's
+latent sites summed out. The shared tables stay at their estimates."""
+
+from dataclasses import replace
 
 import numpy as np
-from scipy import linalg, sparse, special
+from scipy import special
 
-from citetopics.errors import CitetopicsError
-from citetopics.evaluation.gamma_mixture import dirichlet_log_weights
+from citetopics.corpus.corpus import Corpus
+from citetopics.errors import warn
+from citetopics.evaluation.documents import Document, NormalPrior, OwnTable, documents
+from citetopics.evaluation.gamma_mixture import GammaMixture, without_unread_cells
+from citetopics.evaluation.student import Student, effective_size
 from citetopics.fitting.using.result import Fit
 
-_PILOT_DRAWS, _PILOT_ROUNDS = 300, 4
-#: Q is too sure of itself to propose from, so a pilot chooses how much of its evidence to keep.
-_TEMPERATURES = (1.0, 0.7, 0.5, 0.35, 0.2)
-_STUDENT_DEGREES = 12
+#: Draws x cells that are held at once.
+_CELLS = 2**22
+#: Below this effective size, the estimate and its error are both too small.
+_FEW = 10
 
 
-def log_probabilities(fit: Fit, counts: sparse.csr_array, draws: int, seed: int) -> np.ndarray:
+def log_probabilities(fit: Fit, test: Corpus, draws: int, seed: int) -> np.ndarray:
     """For each document: the estimate, its standard error and the effective sample size."""
-    if not fit.is_hand_written:
-        raise CitetopicsError(
-            "importance sampling covers the five built-in models only, as they are written"
-        )
-    rows = np.zeros((counts.shape[0], 3))
-    for document in range(counts.shape[0]):
-        span = slice(*counts.indptr[document : document + 2])
-        table, times = fit.params["beta"][:, counts.indices[span]], counts.data[span]
-        if not len(times) or not table.any(0).all():
-            rows[document] = -np.inf if len(times) else 0.0, 0.0, draws
+    counts, rows = fit.training.matched_counts(test), np.zeros((len(test), 3))
+    for number, document in enumerate(documents(fit.posterior_of(test), counts)):
+        if not document.own or not document.shared.any(0).all():
+            with np.errstate(divide="ignore"):
+                rows[number] = np.log(document.shared.sum(0)) @ document.times, 0.0, draws
             continue
-        generator = np.random.default_rng([seed, document])
-        if fit.theta.family == "logistic_normal":
-            proposal = _Normal(fit, table, times, generator)
-            log_weights = proposal.log_weights(draws, proposal.tuned())[0]
-        else:
-            alpha = np.full(len(table), fit.params.get("alpha", fit.settings["alpha"]))
-            log_weights = dirichlet_log_weights(table, times, alpha, draws, generator)
-        rows[document] = _summary(log_weights)
+        log_weights = _log_weights(document, draws, np.random.default_rng([seed, number]))
+        effective = effective_size(log_weights)
+        error = np.sqrt(max(1 / effective - 1 / draws, 0.0))  # By the delta method.
+        rows[number] = special.logsumexp(log_weights) - np.log(draws), error, effective
+    if (median := np.median(rows[:, 2])) < _FEW:
+        warn(
+            f"a typical document's {draws:,} draws are worth only {median:.1f}, so log_probability "
+            "is too low: raise importance_samples, or judge by completion"
+        )
     return rows
 
 
-def _summary(log_weights: np.ndarray) -> tuple[float, float, float]:
-    weights = special.softmax(log_weights)
-    effective = 1 / (weights**2).sum()
-    error = np.sqrt(max(1 / effective - 1 / len(weights), 0.0))  # By the delta method.
-    return special.logsumexp(log_weights) - np.log(len(weights)), error, effective
+def _log_weights(document: Document, draws: int, generator: np.random.Generator) -> np.ndarray:
+    """Each proposal is tuned with the other tables at their means, and the weights correct that."""
+    normal = [table for table in document.own if isinstance(table.prior, NormalPrior)]
+    others = (table for table in document.own if not isinstance(table.prior, NormalPrior))
+    dirichlet = [without_unread_cells(table) for table in others]
+    document = replace(document, own=normal + dirichlet)
+    proposals: list[Student | GammaMixture] = [_student(document, t, generator) for t in normal]
+    if dirichlet:
+        rest = document.given_means(normal)
+        proposals.append(GammaMixture(dirichlet, rest, document.times, generator))
+    width = max(*document.shared.shape, sum(table.mean.size for table in document.own))
+    block, log_weights = max(_CELLS // width, 1), []
+    for start in range(0, draws, block):
+        number = min(block, draws - start)
+        drawn = [proposal.draw(number) for proposal in proposals]
+        tables = [table for some, _ in drawn for table in some]
+        log_ratio = sum(ratio for _, ratio in drawn)
+        log_weights.append(log_ratio + document.log_likelihood(tables, number))
+    return np.concatenate(log_weights)
 
 
-class _Normal:
-    """Student's t about the posterior's mode, with the curvature there."""
-
-    def __init__(
-        self, fit: Fit, table: np.ndarray, times: np.ndarray, generator: np.random.Generator
-    ) -> None:
-        self.table, self.times, self.generator = table, times, generator
-        self.mu, self.precision = fit.params["mu"], linalg.inv(fit.params["sigma"])
-        self.centre, length = self.mu.copy(), times.sum()
-        for _ in range(50):
-            theta = special.softmax(self.centre)
-            complete = length * (np.diag(theta) - np.outer(theta, theta))
-            topic_counts = theta * ((times / np.maximum(theta @ table, 1e-300)) @ table.T)
-            gradient = topic_counts - length * theta - self.precision @ (self.centre - self.mu)
-            step = np.linalg.solve(self.precision + complete, gradient)
-            self.centre += step / max(1.0, np.abs(step).max())
-        phi = theta[:, None] * table / (theta @ table)
-        values, vectors = np.linalg.eigh(complete - np.diag(phi @ times) + (phi * times) @ phi.T)
-        self.information = (vectors * values.clip(0)) @ vectors.T
-
-    def log_weights(self, draws: int, temperature: float) -> tuple[np.ndarray, np.ndarray]:
-        """And the logits that they weigh."""
-        size, degrees = len(self.mu), _STUDENT_DEGREES + len(self.mu)
-        root = np.linalg.cholesky(self.precision + temperature * self.information)
-        noise = self.generator.normal(size=(draws, size))
-        noise /= np.sqrt(self.generator.chisquare(degrees, (draws, 1)) / degrees)
-        logits = self.centre + linalg.solve_triangular(root, noise.T, lower=True, trans="T").T
-        proposal = (
-            special.gammaln((degrees + size) / 2)
-            - special.gammaln(degrees / 2)
-            - size / 2 * np.log(degrees * np.pi)
-            + np.log(np.diag(root)).sum()
-            - (degrees + size) / 2 * np.log1p((noise**2).sum(1) / degrees)
-        )
-        distance = (((logits - self.mu) @ self.precision) * (logits - self.mu)).sum(1)
-        prior = (np.linalg.slogdet(self.precision / (2 * np.pi))[1] - distance) / 2
-        words = np.maximum(special.softmax(logits, axis=1) @ self.table, 1e-300)
-        return prior - proposal + np.log(words) @ self.times, logits
-
-    def tuned(self) -> float:
-        """Adapt on draws that are then thrown away, so the estimate of p stays unbiased."""
-        for _ in range(_PILOT_ROUNDS):
-            log_weights, draws = self.log_weights(_PILOT_DRAWS, 0.7)
-            # Flattened, so that one lucky draw cannot drag the proposal after it.
-            power = next(p for p in (1, 0.5, 0.25, 0.1, 0) if _summary(p * log_weights)[2] >= 20)
-            self.centre = (self.centre + special.softmax(power * log_weights) @ draws) / 2
-        pilots = {t: self.log_weights(_PILOT_DRAWS, t)[0] for t in _TEMPERATURES}
-        # Halved, since a small pilot mostly overstates the effective sample size itself.
-        return max(pilots, key=lambda t: _summary(pilots[t] / 2)[2])
+def _student(document: Document, table: OwnTable, generator: np.random.Generator) -> Student:
+    """With all else at its mean, a word's probability is linear in the table's first lookup."""
+    assert isinstance(table.prior, NormalPrior)
+    others = [other for other in document.own if other is not table]
+    rest = document.given_means([*others, table._replace(cells=table.cells[1:])])
+    linear = np.zeros((table.mean.size + 1, rest.shape[1]))
+    np.add.at(linear, (table.cells[0], np.arange(rest.shape[1])), rest)
+    # What reads another document's row is the same for any theta, which sums to one.
+    return Student(table.prior, linear[:-1] + linear[-1], document.times, generator)

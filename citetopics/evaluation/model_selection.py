@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from citetopics.corpus.corpus import Corpus
-from citetopics.errors import CitetopicsError, warn, whole_number
+from citetopics.errors import CitetopicsError, whole_number
 from citetopics.evaluation.coherence import coherence, exclusivity
 from citetopics.evaluation.held_out import evaluate, summarise
 from citetopics.fitting.defining.model import Model
@@ -46,7 +46,7 @@ def choose_topics(
         raise CitetopicsError("coherence is over pairs of words, and this corpus has one word")
     if ranked_documents is not None:
         whole_number("ranked_documents", ranked_documents, 2)
-    train, test = corpus.split(seed, test_share=test_share)
+    train, test = _split(corpus, seed, test_share)
     threads, checkpoint = options.pop("threads", None), options.pop("checkpoint", None)
     rows, documents = {}, {}
     with limited(None if threads is None else whole_number("threads", threads)):
@@ -80,6 +80,17 @@ def _models(model: Callable[[int], Model], num_topics: Iterable[int]) -> dict[in
     return models
 
 
+def _split(corpus: Corpus, seed: int, test_share: float) -> tuple[Corpus, Corpus]:
+    """A held-out document stays in training if others cite it. Should that leave no text to
+    predict, they all go, and citations of them are not ranked."""
+    train, test = corpus.split(seed, test_share=test_share)
+    trained, held = set(train.originals), set(test.originals)
+    worded = np.flatnonzero(np.diff(test.counts.indptr))
+    if all(test.originals[row] in trained for row in worded):
+        train = train.take(np.flatnonzero([name not in held for name in train.originals]))
+    return train, test
+
+
 def _measures(fitted: Fit, corpus: Corpus, documents: pd.DataFrame) -> dict[str, Any]:
     topics = fitted.table("beta")
     words = np.argsort(-topics, axis=1, kind="stable")[:, :_TOP_WORDS]
@@ -95,13 +106,11 @@ def _measures(fitted: Fit, corpus: Corpus, documents: pd.DataFrame) -> dict[str,
 def _perplexities(documents: dict[int, pd.DataFrame]) -> pd.DataFrame:
     """Text with a copy in training would reward the topics that memorise it, so it is left out."""
     first = next(iter(documents.values()))
-    kept = first.completion_tokens > 0
+    kept = (first.completion_tokens > 0) & ~first.has_copy
     if not kept.any():
-        raise CitetopicsError("the held-out documents have no words: raise test_share")
-    if (kept & ~first.has_copy).any():
-        kept &= ~first.has_copy
-    else:
-        warn("every held-out text has a copy in training, so perplexity may favour more topics")
+        raise CitetopicsError(
+            "the held-out documents have no words, or only repeat training ones: raise test_share"
+        )
     logs = pd.DataFrame({size: table.completion[kept] for size, table in documents.items()})
     tokens = first.completion_tokens[kept]
     perplexity = np.exp(-logs.sum() / tokens.sum())
