@@ -71,6 +71,10 @@ class Corpus:
             raise CitetopicsError("targets names the columns of links, but no links were given")
         #: How raw text became counts, as plain JSON values; None if the counts came ready made.
         self.text_settings: dict[str, Any] | None = None
+        #: Each document's text as it was read, for the browser. No fit or saved corpus keeps it.
+        self.texts: list[str] | None = None
+        #: How many records `read_corpus` took from each database's exports.
+        self.databases: dict[str, int] = {}
         #: What `read_corpus` found, such as the number of `dangling_links`; otherwise None.
         self.account: dict[str, int] | None = None
         #: The commonest words that `read_corpus` did not count, with their totals.
@@ -81,6 +85,10 @@ class Corpus:
         self.target_titles: dict[str, str] = {}
         #: Their years, where the references give them.
         self.target_years: dict[str, int] = {}
+        #: By id, the author and year of each of its unmatched references that may be to a target.
+        self.near_misses: dict[str, list[str]] = {}
+        #: The ids of the empty documents that `closed` made of such targets.
+        self.outside: frozenset[str] = frozenset()
         #: The id of the document that each row is a copy of; its own unless `bipartite` made it.
         self.originals = self.ids
         # Row numbers name no document outside this corpus, so they cannot show two to be the same.
@@ -216,7 +224,7 @@ class Corpus:
 
     def without_counts(self) -> "Corpus":
         outline = copy.copy(self)
-        outline.matches = None  # A fit keeps the outline, and has no use for so much text.
+        outline.matches = outline.texts = None  # A fit keeps the outline, and holds no text.
         outline.counts = sparse.csr_array(self.counts.shape, dtype=np.int32)
         return outline
 
@@ -260,6 +268,7 @@ class Corpus:
         part.ids = [self.ids[row] for row in rows] if ids is None else ids
         part.originals = [self.originals[row] for row in rows]
         part.titles = None if self.titles is None else [self.titles[row] for row in rows]
+        part.texts = None if self.texts is None else [self.texts[row] for row in rows]
         part.metadata = self.metadata.iloc[rows].set_axis(pd.Index(part.ids, name="id"))
         part.roles = None
         if self.links is None:
@@ -289,14 +298,15 @@ class Corpus:
         outside = [target for target in dict.fromkeys([*also, *cited]) if target not in known]
         whole = copy.copy(self)
         whole.ids = whole.targets = self.ids + outside
-        whole.originals = self.originals + outside
+        whole.originals, whole.outside = self.originals + outside, self.outside.union(outside)
+        whole.texts = None if self.texts is None else self.texts + [""] * len(outside)
         if self.titles is not None or self.target_titles:
             named = [self.target_titles.get(target, "") for target in outside]
             whole.titles = (self.titles or [""] * len(self)) + named
         whole.metadata = self.metadata.reindex(pd.Index(whole.ids, name="id"))
-        if self.target_years and "year" in whole.metadata:
-            years = pd.Series(self.target_years, index=outside)
-            whole.metadata["year"] = whole.metadata["year"].fillna(years)
+        if (years := pd.Series(self.target_years, outside, dtype=float)).notna().any():
+            known = whole.metadata.get("year")
+            whole.metadata["year"] = years if known is None else known.fillna(years)
         whole.counts = graph.with_empty_rows(self.counts, len(outside))
         whole.links = graph.with_empty_rows(self.links_to(whole.ids), len(outside))
         if self.roles is not None:

@@ -153,6 +153,8 @@ def _joined(parts: list[Corpus], words: dict[str, int]) -> Corpus:
     whole.target_titles = {n: title for part in parts for n, title in part.target_titles.items()}
     whole.target_years = {n: year for part in parts for n, year in part.target_years.items()}
     if named:
+        whole.near_misses = {n: near for part in parts for n, near in part.near_misses.items()}
+        whole.outside = frozenset().union(*(part.outside for part in parts))
         whole.originals = [name for part in parts for name in part.originals]
     if all(part.roles is not None for part in parts):
         whole.with_roles(*np.hstack([(part.citing, part.citable) for part in parts]))

@@ -33,6 +33,12 @@ def pack(corpus: Corpus) -> tuple[dict[str, Any], Arrays]:
         record["target_titles"] = corpus.target_titles
     if corpus.target_years and corpus.targets != corpus.ids:
         record["target_years"] = corpus.target_years
+    if outside := [row for row, name in enumerate(corpus.ids) if name in corpus.outside]:
+        record["outside"] = outside
+    if near := {n: corpus.near_misses[n] for n in corpus.originals if n in corpus.near_misses}:
+        record["near_misses"] = near
+    if corpus.account is not None:
+        record |= {"account": corpus.account, "databases": corpus.databases}
     return record, arrays
 
 
@@ -57,6 +63,9 @@ def unpack(record: dict[str, Any], arrays: Arrays, counts: Any = None) -> Corpus
         corpus.metadata.attrs[TEXT_AS_CATEGORIES] = True
     corpus.target_titles = record.get("target_titles", {})
     corpus.target_years = record.get("target_years", {})
+    corpus.near_misses = record.get("near_misses", {})
+    corpus.outside = frozenset(corpus.ids[row] for row in record.get("outside", ()))
+    corpus.account, corpus.databases = record.get("account"), record.get("databases", {})
     corpus.originals = record["originals"] or corpus.ids
     if "roles/citing" in arrays:
         corpus.with_roles(arrays["roles/citing"], arrays["roles/citable"])

@@ -2,7 +2,9 @@
 
 import copy
 import os
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import repeat
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,7 +13,7 @@ import pandas as pd
 from citetopics.corpus import foreign, mapped
 from citetopics.corpus.corpus import Corpus
 from citetopics.errors import CitetopicsError, one_of, warn, whole_number
-from citetopics.readers import document_words, linking, merging, resolving
+from citetopics.readers import databases, document_words, linking, merging, resolving
 from citetopics.readers.document_words import Precedent
 from citetopics.readers.documents import Documents, read_documents
 from citetopics.readers.formats import companions
@@ -130,10 +132,13 @@ def read_corpus(
     else:
         others = [os.fspath(one) for one in [*link_sources, vocabulary] if linking.is_path(one)]
         documents = read_documents(_sources(source), others, reading)
+        records = zip(documents.databases, documents.ids or repeat(""), strict=False)
+        origins = Counter(databases.origin(one, name) for one, name in records if one)
         documents = merging.merged(documents, reading)
         # Before the words are counted, so that a bad file of links does not waste that work.
         citations = linking.read_links(link_sources, documents, reading)
         corpus = _corpus(documents, like, vocabulary, options, reading)
+        corpus.databases = dict(sorted(origins.items()))
     irregular = linking.attach(corpus, citations, like, outside_targets, reading)
     corpus.account = _account(corpus, documents, reading.notes) | irregular
     for note in reading.notes:
@@ -182,6 +187,7 @@ def _corpus(
     reading: Reading,
 ) -> Corpus:
     settings, left_out = None, {}
+    texts = list(documents.texts) if documents.kind == "text" else None  # Counting changes them.
     words: Sequence[str] | None
     if documents.counts:
         _refuse_for_counts(documents.name, options)
@@ -205,7 +211,7 @@ def _corpus(
         titles=documents.titles,
         metadata=documents.metadata,
     )
-    corpus.text_settings, corpus.left_out = settings, left_out
+    corpus.text_settings, corpus.left_out, corpus.texts = settings, left_out, texts
     return corpus
 
 

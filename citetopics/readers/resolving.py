@@ -1,7 +1,7 @@
 """Match every link to the documents, and account for those that find none."""
 
 from array import array
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -15,7 +15,7 @@ from citetopics.errors import CitetopicsError
 from citetopics.readers.edges import Edges
 from citetopics.readers.formats import edge_lists
 from citetopics.readers.formats.files import Reading
-from citetopics.readers.references import matching, outside, styles
+from citetopics.readers.references import matching, outside, styles, works
 from citetopics.readers.references.matching import AMBIGUOUS, BY_CITATION, BY_TITLE, Matcher
 from citetopics.readers.references.outside import Target
 
@@ -41,6 +41,7 @@ class Resolved:
     rows: np.ndarray  #: -1 where the citing id is unknown
     columns: np.ndarray  #: -1 where the cited work is
     ways: np.ndarray
+    authors: np.ndarray  #: the hash of its author and year
     texts: dict[int, str]  #: the references that are listed, by their place in the arrays
     outside: list[Target]
 
@@ -66,6 +67,17 @@ class Resolved:
         by = pd.Categorical.from_codes(self.ways[places], _WAYS)
         return pd.DataFrame(columns, dtype=object).assign(by=by)
 
+    def near_misses(self, matcher: Matcher) -> dict[str, list[str]]:
+        """By citing id, the author and year of each unmatched reference that a target has too."""
+        described = [work for spellings in matcher.works for work in spellings]
+        described += [styles.parse(target.title) for target in self.outside]
+        names = {hash(name): name for name in map(works.author_and_year, described) if name}
+        missed = (self.rows >= 0) & (self.columns < 0) & np.isin(self.authors, list(names))
+        found: dict[str, set[str]] = defaultdict(set)
+        for row, author in zip(self.rows[missed], self.authors[missed].tolist(), strict=True):
+            found[self.targets[row]].add(names[author])
+        return {citing: sorted(cited) for citing, cited in found.items()}
+
     def example(self, among: np.ndarray) -> str:
         entry, text, _ = next(islice(self.edges.each(), int(among.argmax()), None))
         place = self.edges.place(entry).within(self.edges.name)
@@ -81,31 +93,35 @@ def resolve(
         matcher.also_called((name, place) for place, name in enumerate(short) if name)
 
     @lru_cache(2**16)
-    def find(text: str, in_words: bool) -> tuple[int, int]:
+    def find(text: str, in_words: bool) -> tuple[int, int, int]:
         if not in_words or " " not in text:
-            return matcher.by_name(text)
+            return *matcher.by_name(text), 0
         work = styles.parse(text)
         column, way = matcher.by_description(work)
         if way < 0 and text in matcher:
-            return matcher.by_name(text)
-        return column, _WITHOUT_DOI if way < 0 and not work.dois else way
+            return *matcher.by_name(text), 0
+        way = _WITHOUT_DOI if way < 0 and not work.dois else way
+        return column, way, hash(works.author_and_year(work))
 
     citing = [matcher.by_name(name)[0] for name in edges.citing]
     entries, columns, ways, texts = array("i"), array("i"), array("b"), {}
+    authors = array("q")
     with reading.bar("matching", iterable=edges.each(), unit="link") as links:
         for at, (entry, text, in_words) in enumerate(links):
-            column, way = find(text, in_words)
+            column, way, author = find(text, in_words)
             if column == citing[entry] and way in (BY_CITATION, BY_TITLE):
                 column, way = -1, AMBIGUOUS  # It cites its own earlier version or supplement.
             entries.append(entry)
             columns.append(column)
             ways.append(way)
+            authors.append(author)
             if way >= 0 and edges.are_references:
                 texts[at] = text
     for at in _doubted(edges, entries, columns, ways, texts, matcher):
         columns[at], ways[at] = -1, AMBIGUOUS
     rows = np.array([row if row < size else -1 for row in citing], dtype=np.int32)[entries]
-    found = Resolved(edges, matcher.ids, rows, np.array(columns), np.array(ways), texts, [])
+    arrays = np.array(columns), np.array(ways), np.frombuffer(authors, dtype=np.int64)
+    found = Resolved(edges, matcher.ids, rows, *arrays, texts, [])
     if outside_targets is not None:
         _add_outside(found, outside_targets, reading.ids_only)
     if not found.matched.any() and not edges.are_references:
@@ -148,10 +164,10 @@ def _add_outside(found: Resolved, least: int, ids_only: bool) -> None:
     def references(among: np.ndarray = unknown) -> Iterator[outside.Reference]:
         return (link[1:] for link in compress(found.edges.each(), among))
 
-    works, found.outside = outside.often_cited(
+    places, found.outside = outside.often_cited(
         references, found.rows[unknown], least, set(found.targets)
     )
-    found.columns[unknown] = np.where(works < 0, -1, len(found.targets) + works)
+    found.columns[unknown] = np.where(places < 0, -1, len(found.targets) + places)
     kept = unknown & (found.columns >= 0)
     found.ways[kept] = _OUTSIDE
     found.targets = [*found.targets, *(target.id for target in found.outside)]

@@ -195,7 +195,7 @@ def corpus_from_texts(texts: Sequence[str], settings: dict[str, Any], **parts: A
     """A corpus that remembers its settings; `parts` are the other arguments of `Corpus`."""
     counts, vocabulary = count_words(texts, settings)
     corpus = Corpus(counts, vocabulary=vocabulary, **parts)
-    corpus.text_settings = settings
+    corpus.text_settings, corpus.texts = settings, list(texts)
     return corpus
 
 

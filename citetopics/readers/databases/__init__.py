@@ -1,5 +1,6 @@
 """The bibliographic databases: how each one's export is recognised, and what its columns hold."""
 
+import re
 from collections.abc import Iterable
 
 from citetopics.readers.databases.record import DETAILS, Database, key
@@ -43,9 +44,21 @@ __all__ = [
     "Database",
     "key",
     "of_header",
+    "origin",
 ]
 #: By name. A reference manager, for one, may hold a work twice.
 WITH_AN_ID_FOR_EACH_COPY = {one.name for one in (*KNOWN_BY_HEADER, CSL) if not one.identifies_works}
+#: These may hold the records of any database.
+_FORMATS = {one.name for one in (BIBTEX, CSL, ENDNOTE, REFWORKS, RIS, WEB_OF_SCIENCE)}
+
+
+def origin(database: str, name: str) -> str:
+    """Where a record with this id is from. An id may tell more than its file's format does."""
+    if name.startswith("2-s2.0-"):
+        return SCOPUS.name
+    if re.match("[A-Z]+:" if database == WEB_OF_SCIENCE.name else "WOS:|ISI:", name):
+        return WEB_OF_SCIENCE.name
+    return f"files in {database} format" if database in _FORMATS else database
 
 
 def of_header(header: Iterable[str]) -> Database | None:

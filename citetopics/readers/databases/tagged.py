@@ -21,6 +21,7 @@ WEB_OF_SCIENCE = Database(
         "page": "BP|PP",
         "article_number": "AR",
         "keywords": "DE",
+        "times_cited": "TC",
     },
     marks=("UT|AB", "UT|TI", "PT|TI|PY", "AU|TI|PY|SO", "TI|AB|CR"),
     unless="text|abstract|body|content",
@@ -62,6 +63,7 @@ BIBTEX = Database(
         "page": "pages",
         "article_number": "article-number|art_number",
         "keywords": "author_keywords|keywords",
+        "times_cited": "times-cited",
     },
     is_tagged=True,
 )

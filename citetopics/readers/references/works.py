@@ -168,6 +168,12 @@ def _surname(spelling: str) -> bytes:
     return re.sub("(?<=[aou])e", "", spelling)[:8].encode()
 
 
+def author_and_year(work: Work) -> str:
+    """What nearly all the spellings of a work share, and few other works; empty if unknown."""
+    surnames = name_of(work.author).surnames
+    return f"{surnames[0].decode(errors='ignore')} {work.year}" if surnames and work.year else ""
+
+
 def same_author(one: str, other: str) -> bool | None:
     """By surname. As below, None says that one of them is not known."""
     first, second = name_of(one).surnames, name_of(other).surnames
