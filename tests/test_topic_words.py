@@ -11,6 +11,7 @@ from planted import fitted, papers
 
 import citetopics as ct
 from citetopics.cli.main import main
+from citetopics.fitting.using.topic_words import common_words
 
 WORDS = ["study", "paper", *(f"{stem}{n}" for stem in ("gene", "star") for n in range(5)), "unseen"]
 
@@ -30,19 +31,40 @@ def test_distinctive_words_are_ranked_by_relevance(fit):
     table = fit.top_words(100, by="distinctive")
     assert table[table["rank"] <= 5].word.tolist() == WORDS[2:12]
     assert "unseen" not in set(table.word)
-    share = pd.Series(fit.training.frequencies / fit.training.frequencies.sum(), WORDS)
-    lift = table.probability / table.word.map(share)
-    np.testing.assert_allclose(
-        table.relevance, 0.6 * np.log(table.probability) + 0.4 * np.log(lift)
-    )
+    lift = table.probability / table.word.map(pd.Series(fit.params["beta"].mean(0), WORDS))
+    np.testing.assert_allclose(table.relevance, table.probability * np.log(lift).clip(0) ** 2)
     with pytest.raises(ct.CitetopicsError, match="probability, distinctive"):
         fit.top_words(by="lift")
 
 
+def with_topics(fit, beta):
+    return replace(fit, params={"beta": beta}, settings=fit.settings | {"num_topics": len(beta)})
+
+
+def test_the_searchs_words_are_in_no_label_and_no_word_is_in_three():
+    """Every topic uses the query, some twice as much as others, and four of ten share "method"."""
+    words = ["query", "queries", "method", *(f"own{n}" for n in range(400))]
+    beta = np.hstack([np.zeros((10, 3)), np.kron(np.eye(10), np.linspace(2, 1, 40) / 100)]) + 1e-5
+    beta[:, 0], beta[0, 1], beta[:4, 2] = np.linspace(0.15, 0.3, 10), 0.05, [0.2, 0.21, 0.22, 0.23]
+    beta /= beta.sum(1, keepdims=True)
+    fit = ct.fit(ct.LDA(2), ct.Corpus(np.rint(500 * beta), vocabulary=words), max_iterations=1)
+    fit = with_topics(fit, beta)
+    assert common_words(beta, fit.training) == ["query"]
+    labels = [label.split(", ") for label in fit.topic_labels()]
+    assert [k for k, label in enumerate(labels) if "method" in label] == [2, 3]
+    for k, label in enumerate(labels):
+        assert [w for w in label if w != "method"][:3] == [f"own{40 * k + n}" for n in range(3)]
+        assert len(label) == 4 and not {"query", "queries"} & set(label)
+
+
 def test_topics_with_the_same_first_words_get_longer_labels(fit):
-    beta = np.full((2, 13), 1e-3)
-    beta[:, 2:6], beta[0, 6], beta[1, 7] = [[9, 8, 7, 6], [6, 7, 8, 9]], 1, 1
-    assert replace(fit, params={"beta": beta}).topic_labels() == [
+    beta = np.full((5, 13), 1e-3)
+    beta[:2, 2:6], beta[0, 6], beta[1, 7] = (
+        [[0.24, 0.23, 0.22, 0.21], [0.21, 0.22, 0.23, 0.24]],
+        0.01,
+        0.01,
+    )
+    assert with_topics(fit, beta).topic_labels()[:2] == [
         "gene0, gene1, gene2, gene3, gene4",
         "gene3, gene2, gene1, gene0, star0",
     ]
@@ -58,6 +80,7 @@ def test_a_topic_has_one_label_everywhere(fit, tmp_path):
     assert label in fit._repr_html_()
     ax = ct.explore.plot_topics(fit, [1], ax=Figure().add_subplot())
     assert label in ax.get_yticklabels()[0].get_text()
+    assert ax.get_title("right") == "common to most topics: study, paper"
 
 
 @pytest.mark.parametrize("by", ["distinctive", "probability"])
@@ -72,7 +95,7 @@ def test_the_commands_show_either_order(by, tmp_path, monkeypatch, capsys):
     assert saved.top_words(8, "distinctive").word.tolist() != saved.top_words(8).word.tolist()
     assert pd.read_csv("tables/words.csv").word.tolist() == saved.top_words(20, by).word.tolist()
     for _, words in saved.top_words(8, by).groupby("topic").word:
-        assert f"  {words.iloc[0]}, " in printed
+        assert f"  {words.iloc[0]}" in printed
         assert (", ".join(words) in printed) == (by == "probability")  # No word with its plural.
     assert by == "probability" or all(label in printed for label in saved.topic_labels())
 
