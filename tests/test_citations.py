@@ -108,8 +108,8 @@ def test_the_graph_draws_the_planted_flows_and_nothing_when_they_are_shuffled(mo
     fit = fitted(model(6), corpus)
     table = ct.explore.citation_graph(fit).set_index(["citing_topic", "cited_topic"])
     assert table.index[table.supported].tolist() == [(0, 1), (2, 3)]
-    assert table.citations[0, 1] == pytest.approx(corpus.links[::6, 1::6].sum(), rel=0.2)
-    assert table.citations.sum() == pytest.approx(corpus.num_links)
+    assert table.citations[0, 1] == pytest.approx(corpus.links[::6, 1::6].nnz, rel=0.05)
+    assert table.citations.sum() == corpus.links.nnz
     assert len(arrows(fit)) == 2
     shuffled = [fitted(model(6), papers(shuffled=True, seed=seed)) for seed in range(4)]
     assert sum(len(arrows(one)) for one in shuffled) <= 1  # Of 120 that could be.
@@ -143,12 +143,25 @@ def test_p_values_and_errors_are_those_of_shuffling(with_links):
 
 def test_a_high_ratio_is_not_evidence_nor_is_one_papers_reference_list(with_links):
     random = np.random.default_rng(0)
-    # The two large topics keep to themselves.
-    usual = np.hstack([random.integers(*ends, size=(2, 300)) for ends in ((0, 200), (200, 350))])
+    usual = random.integers(390, size=(2, 600))
     lone, one_paper = [[399], [390]], [[380] * 20, range(350, 370)]
     many_papers = [range(350, 380), random.integers(380, 390, size=30)]
     fit = with_links(*np.hstack([usual, lone, one_paper, many_papers]))
     table = ct.explore.citation_graph(fit).set_index(["citing_topic", "cited_topic"])
-    assert table.ratio.idxmax() == (5, 4) and table.p_value[3, 2] < 1e-6
+    assert table.ratio.idxmax() == (5, 4) and table.citations[3, 2] >= 20
     assert table.index[table.supported].tolist() == [(2, 3)]
     assert len(arrows(fit)) == 1
+
+
+def test_a_flow_stands_out_though_nearly_all_citations_stay_within_topics(with_links):
+    """Topic 2 cites topic 1 less than a shuffle of all the citations would, and only topic 1."""
+    random = np.random.default_rng(0)
+    ends = (0, 200), (200, 350), (350, 380)
+    within = np.hstack([random.integers(*own, size=(2, 1000)) for own in ends])
+    planted = [np.arange(350, 380), random.integers(200, 350, size=30)]
+    others = random.integers(400, size=(2, 300))
+    table = ct.explore.citation_graph(with_links(*np.hstack([within, planted, others])))
+    flows = table.set_index(["citing_topic", "cited_topic"]).dropna()
+    assert flows.index[flows.supported].tolist() == [(2, 1)] and flows.ratio[2, 1] < 1
+    assert flows.p_value[flows.supported].max() < flows.p_value[~flows.supported].min()
+    assert flows.supported.equals(flows.citations >= flows.needed)

@@ -48,7 +48,7 @@ def test_a_name_alone_does_not_make_a_parameter_the_papers_table(tmp_path):
     fit = fitted(ct.PairwiseLinkLDA(6), papers(24), 1)
     other = replace(fit, model=None, params={"beta": fit.params["beta"].T, "eta": np.ones(6)})
     flows = ct.explore.citation_graph(other)
-    np.testing.assert_allclose(flows.ratio, flows.citations / flows.expected)
+    np.testing.assert_allclose(flows.groupby("citing_topic").probability.sum(), 1)
     assert other.topic_labels()[0] == "topic 0"
     with pytest.warns(ct.CitetopicsWarning, match="cannot tell which topic"):
         ct.explore.report(other, tmp_path / "page.html")
