@@ -7,9 +7,12 @@ from dataclasses import replace
 import browsers
 import numpy as np
 import pytest
+from browsing import downloaded, follow, listed, search, section, unroll, values, wait_for_heading
+from browsing import visit as visit
+from browsing import window as window
 from cases import random_corpus
 from planted import fitted, papers, topics
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from scipy import sparse
 
 import citetopics as ct
@@ -35,31 +38,6 @@ KEYWORDS = "a long list of keywords; " * 12 + "zymurgy"
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield browsers.chromium(playwright)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a page, and afterwards checks that it logged no error and asked for nothing."""
-    window, faults = browser.new_context(offline=True), []
-    window.set_default_timeout(20_000)
-    window.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    window.on("weberror", lambda fault: faults.append(fault.error))
-    window.on("request", lambda asked: asked.is_navigation_request() or faults.append(asked.url))
-
-    def open_page(path, place="", new_tab=False):
-        page = window.new_page() if new_tab or not window.pages else window.pages[0]
-        page.goto(path.as_uri() + place)
-        return page
-
-    yield open_page
-    window.close()
-    assert faults == []
-
-
-@pytest.fixture(scope="module")
 def corpus():
     """300 papers. The last six have no words, and the last hundred cite p1."""
     others = [(f"Paper {n}", f"Author{n}, A", f"10.1000/p{n}") for n in range(3, 300)]
@@ -80,39 +58,6 @@ def fit(corpus):
 def report(fit, tmp_path_factory):
     ct.explore.report(fit, path := tmp_path_factory.mktemp("report") / "page.html")
     return path
-
-
-def wait_for_heading(page, text):
-    expect(page.locator("h1")).to_have_text(text)
-
-
-def section(page, heading):
-    return page.locator("section", has=page.get_by_role("heading", name=heading))
-
-
-def follow(page, heading):
-    link = section(page, heading).locator("a").first
-    text = link.text_content()
-    link.click()
-    wait_for_heading(page, text)
-    return text
-
-
-def listed(part):
-    """The rows of the papers in a part of the page."""
-    addresses = part.locator("li a").evaluate_all("links => links.map((link) => link.hash)")
-    return [int(address.removeprefix("#/document/p")) for address in addresses]
-
-
-def values(part):
-    return [float(text.rstrip("%")) for text in part.locator(".value").all_text_contents()]
-
-
-def search(page, query):
-    page.get_by_role("searchbox").fill(query)
-    page.keyboard.press("Enter")
-    wait_for_heading(page, f"Search: {query}")
-    return listed(page.locator("section").first)
 
 
 def test_browsing(visit, tmp_path):
@@ -162,17 +107,22 @@ def test_markup_stays_text_on_a_narrow_screen(visit, tmp_path):
         titles=MARKUP,
         metadata={MARKUP[1]: MARKUP},
     )
-    ct.explore.report(ct.fit(ct.LinkLDA(2), corpus), tmp_path / "page.html", names={0: MARKUP[0]})
+    corpus.texts = [f"{text} needle {text}" for text in MARKUP]
+    fit = ct.fit(ct.LinkLDA(2), corpus)
+    ct.explore.report(fit, tmp_path / "page.html", corpus=corpus, names={0: MARKUP[0]})
     page = visit(tmp_path / "page.html", "#/documents/")
     page.set_viewport_size({"width": 320, "height": 600})
     for text in MARKUP:
         page.get_by_role("link", name=text, exact=True).click()
         wait_for_heading(page, text)
+        assert page.locator(".text").text_content() == f"{text} needle {text}"
         page.go_back()
         wait_for_heading(page, "6 documents")
     for place, heading in (
         ("topic/0", f"0 · {MARKUP[0]}"),
         ("about/", "About this page"),
+        ("search/needle", "Search: needle"),
+        ("flow/constructor", "Not found"),
         ("constructor/%", "Not found"),
         ("", "2 topics in 6 documents"),
     ):
@@ -189,14 +139,15 @@ def test_a_bare_corpus_too_large_to_show_whole(visit, tmp_path, size):
     page = visit(tmp_path / "page.html")
     assert "12 of the 60 documents" in page.locator("footer").text_content()
     assert "word " in follow(page, "Topics, by")
-    assert follow(page, "Typical documents").startswith("Document ")
+    assert follow(page, "on this topic").startswith("Document ")
 
 
 def test_search_finds_the_paper_first(visit, report):
     page = visit(report)
     for query, found in {
-        "https://doi.org/10.1002/(sici)1097-4571%3C12::aid%3E3.0.co;2-%23": [0, 1],
-        f"doi:{DOI}": [0, 1],
+        "https://doi.org/10.1002/(sici)1097-4571%3C12::aid%3E3.0.co;2-%23": [0],
+        f"doi:{DOI}": [0],
+        "10.1002/(SICI)1097": [1, 0],
         "https://doi.org/10.1000/p10": [10],
         "Lotka\u2019s law of small worlds": [0, 2],
         '"small worlds" beyond': [2],
@@ -220,9 +171,7 @@ def test_a_paper_is_shown_whole_with_all_that_cite_it(visit, report, corpus):
     assert bylines[0] == f"Muller, P · 2001 · cited by {cited[1]} in this collection"
     assert any(line.startswith("Müller, JA et al. · 2000") for line in bylines)
     follow(page, "3 documents")
-    citers = section(page, f"Cited by {cited[1]} in this collection")
-    while citers.get_by_role("button").is_visible():
-        citers.get_by_role("button").press("Enter")
+    citers = unroll(section(page, f"Cited by {cited[1]} in this collection"))
     assert sorted(listed(citers)) == corpus.links[:, [1]].nonzero()[0].tolist()
     assert cited[1] >= 100
 
@@ -258,15 +207,13 @@ def test_back_returns_to_the_place_in_a_list_and_the_focus_follows(visit, report
 
 
 def test_two_tabs_keep_each_others_names_which_the_commands_then_take(visit, report, fit, tmp_path):
-    tabs = [visit(report, f"#/topic/{topic}", new_tab=True) for topic in (0, 1)]
+    tabs = [visit(report, f"#/topic/{topic}", new_tab=topic > 0) for topic in (0, 1)]
     for tab, name in zip(tabs, ("Genes", "Étoiles"), strict=True):
         tab.get_by_label("Name this topic").fill(name)
         expect(section(tabs[1], "Topics beside it")).to_contain_text("0 · Genes")
     tabs[0].reload()
     wait_for_heading(tabs[0], "0 · Genes")
-    with visit(report, "#/about/").expect_download() as download:
-        tabs[0].get_by_role("button", name="Download the names").click()
-    download.value.save_as(names := tmp_path / "names.json")
+    names = downloaded(visit(report, "#/about/"), "Download the names")
     assert json.loads(names.read_text("utf-8")) == {"0": "Genes", "1": "Étoiles"}
     fit.save(saved := tmp_path / "fit")
     assert main(["export", str(saved), "--out", str(tmp_path), "--names", str(names)]) == 0
@@ -297,12 +244,12 @@ def test_firefox_keeps_names_between_tabs_and_after_it_restarts(report, tmp_path
 def test_the_graph_draws_the_evidence_clear_of_its_labels(visit, model, tmp_path):
     fit = fitted(model(6), papers(300), 5)
     ct.explore.report(fit, tmp_path / "page.html")
-    page, edges = visit(tmp_path / "page.html"), "g.edge"
+    page, edges = visit(tmp_path / "page.html"), ".edge"
     expect(page.locator(edges)).to_have_count(2)
     flows = ct.explore.citation_graph(fit).set_index(["citing_topic", "cited_topic"]).citations
     for pair in ((0, 1), (2, 3)):
         arrow = page.locator('[data-from="{}"][data-to="{}"]'.format(*pair))
-        expect(arrow).to_contain_text(re.compile(f"about {flows[pair]:.0f} citations.* ± "))
+        expect(arrow).to_contain_text(f"{flows[pair]} citations: clearly more than chance")
     tips = page.locator("polygon").evaluate_all("(heads) => heads.map((head) => head.points[0].y)")
     assert [tip % 48 for tip in tips] == [24, 24]  # At the middle of a row, whatever is hidden.
     page.get_by_role("slider").press("End")
@@ -315,18 +262,38 @@ def test_the_graph_draws_the_evidence_clear_of_its_labels(visit, model, tmp_path
         corners = "(svg) => { const b = svg.getBBox(); return [b.x, b.y, b.width, b.height]; }"
         left, top, wide, high = page.locator(".graph svg").evaluate(corners)
         assert 0 <= left < left + wide < frame["width"] and 0 < top < top + high < frame["height"]
-    for label in page.locator(".graph a").all():
+    for label in page.locator(".graph li a").all():
         assert label.evaluate("(link) => link.scrollHeight <= link.clientHeight")
         assert label.evaluate("(link) => parseFloat(getComputedStyle(link).fontSize)") > 12
     page.get_by_role("slider").press("Home")
     expect(page.locator(edges)).to_have_count(0)
 
 
+def test_each_flow_shows_the_test_that_decides_it_and_leads_to_its_citations(
+    visit, report, fit, corpus
+):
+    page = visit(report)
+    lines = unroll(section(page, "Which topics cite which")).locator("small").all_text_contents()
+    said = [re.match(r"(\d+) citations: (clearly|could).* takes (\d+) ", line) for line in lines]
+    assert [one[2] for one in said] == ["clearly"] * 2 + ["could"] * 6
+    assert all((int(one[1]) >= int(one[3])) == (one[2] == "clearly") for one in said)
+    page.locator('[data-from="0"][data-to="1"] text').click()
+    main = fit.proportions.to_numpy().argmax(1)[:294]
+    links = corpus.links.toarray()[:294, :294] * np.outer(main == 0, main == 1)
+    expect(page.locator(".note")).to_contain_text(f"{links.sum()} citations: clearly")
+    for title, counts in (("From", links.sum(1)), ("To", links.sum(0))):
+        part = unroll(section(page, f"{title} {np.count_nonzero(counts)} documents"))
+        shown = [int(text.split()[0]) for text in part.locator(".value").all_text_contents()]
+        assert dict(zip(listed(part), shown, strict=True)) == {
+            row: n for row, n in enumerate(counts) if n
+        }
+
+
 def test_shuffled_links_leave_a_sentence_and_no_empty_diagram(visit, tmp_path):
     ct.explore.report(fitted(ct.LinkPLSALDA(6), papers(300, shuffled=True)), tmp_path / "page.html")
     page = visit(tmp_path / "page.html")
     expect(page.locator("main")).to_contain_text("No topic cites another")
-    expect(page.locator("main")).to_contain_text("Flows of citations")
+    expect(page.locator("main")).to_contain_text("citations: could be chance")
     expect(page.locator(".graph")).to_have_count(0)
 
 
@@ -337,12 +304,19 @@ def test_the_ctms_graph_joins_the_topics_that_go_together(visit, tmp_path):
     theta = np.exp(logits) / np.exp(logits).sum(1, keepdims=True)
     fit = fitted(ct.CTM(6), ct.Corpus(random.multinomial(200, theta @ topics())))
     ct.explore.report(fit, tmp_path / "page.html")
-    expect(visit(tmp_path / "page.html").locator("g.edge")).to_have_text(["1 and 4"])
+    page, shares = visit(tmp_path / "page.html"), fit.proportions.to_numpy()
+    expect(page.locator(".edge title")).to_contain_text(["1 and 4. Correlation 0."])
+    number = page.locator(".edge text")
+    assert float(number.text_content()) == pytest.approx(np.corrcoef(theta.T)[1, 4], abs=0.2)
+    number.click()
+    both = np.flatnonzero(shares[:, [1, 4]].min(1) >= 0.1).tolist()
+    assert sorted(listed(unroll(section(page, f"{len(both)} documents about both")))) == both
 
 
 def test_a_topics_page(visit, report, fit, corpus):
     page = visit(report, "#/topic/1")
-    words = fit.top_words(15, "distinctive").query("topic == 1").word.tolist()
+    words = fit.top_words(15, "distinctive").query("topic == 1 and relevance > 0").word.tolist()
+    assert sorted(words) == [f"star{n}" for n in range(10)]
     assert section(page, "Words").locator("a").all_text_contents() == words
     styles = [row.get_attribute("style") for row in section(page, "Words").locator("li").all()]
     bars = [float(style.removeprefix("--share:").rstrip("%")) for style in styles]
@@ -352,22 +326,23 @@ def test_a_topics_page(visit, report, fit, corpus):
     assert values(section(page, "Most cited by")) == pytest.approx(most.citations.tolist(), abs=0.5)
     counts = corpus.metadata.year[:294].value_counts().sort_index()
     assert page.locator(".chart .count").all_text_contents() == [str(n) for n in counts]
-    assert page.locator(".chart .period").all_text_contents()[:2] == ["2000", "2002"]
+    assert page.locator(".chart .period").all_text_contents()[-2:] == ["2008", "2009"]
 
 
-def test_typical_documents_are_not_padded(visit, tmp_path):
+def test_a_reading_list_is_not_padded(visit, tmp_path):
     gamma = np.tile([96.0, 4.0], (12, 1))
     gamma[3] = [40, 60]
     fit = ct.fit(ct.LDA(2), papers(12), max_iterations=1)
     ct.explore.report(replace(fit, theta=Theta("dirichlet", [gamma])), tmp_path / "page.html")
-    typical = section(visit(tmp_path / "page.html", "#/topic/1"), "Typical documents")
+    typical = section(visit(tmp_path / "page.html", "#/topic/1"), "1 document on this topic")
     assert (listed(typical), values(typical)) == ([3], [60])
 
 
 def test_about_is_in_plain_words_until_the_details_are_opened(visit, report):
     page = visit(report, "#/about/")
     jargon = re.compile(r"\b(elbo|bound|nats|posterior|variational|cavi|alpha|lda)\b", re.I)
-    text = page.locator("main").inner_text()
+    text = page.locator("main").inner_text().replace(page.locator(".methods").inner_text(), "")
+    assert "but not their abstracts" in text
     assert "6 of the 300 documents have no text" in text and not jargon.search(text)
     page.get_by_text("Technical details").click()
     assert jargon.search(page.locator("main").inner_text())

@@ -2,7 +2,9 @@
 
 import os
 import textwrap
+import warnings
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from collections.abc import Callable
 from typing import Any
 
 import citetopics as ct
@@ -40,28 +42,13 @@ def add_arguments(
     parser.add_argument("more", nargs="*", default=[], metavar="FILE", help="more of its files")
     add = parser.add_argument_group("reading").add_argument
     add("--links", action="append", metavar="FILE", help="citing and cited ids; may be repeated")
-    add("--vocabulary", metavar="FILE", help="the words of a file of counts, one on each line")
     add(
         "--outside-targets",
         type=int,
         metavar="N",
         help="keep works from outside the file that at least N documents cite",
     )
-    add("--ids-only", action="store_true", default=None, help="match works only by id or DOI")
-    add(
-        "--limit",
-        action="append",
-        metavar="NAME=N",
-        help="raise the limit on documents, words, line, nesting or expansion",
-    )
-    add("--encoding", metavar="NAME", help="of the files (default: UTF-8)")
-    add(
-        "--column",
-        action="append",
-        metavar="ROLE=HEADER",
-        help="name the column of id, title, text, tokens, year, date, references, citing or "
-        "cited; may be repeated",
-    )
+    _add_file_flags(add)
     if text:
         add(
             "--language",
@@ -90,6 +77,49 @@ def add_arguments(
     add("--split", type=int, metavar="SEED", help=split)
     add("--split-by", choices=["random", "date"], help="date holds out the latest, whatever SEED")
     add("--test-share", type=float, metavar="SHARE", help="how much to hold out (default: 0.5)")
+
+
+def _add_file_flags(add: Callable[..., object]) -> None:
+    add("--vocabulary", metavar="FILE", help="the words of a file of counts, one on each line")
+    add("--ids-only", action="store_true", default=None, help="match works only by id or DOI")
+    add(
+        "--limit",
+        action="append",
+        metavar="NAME=N",
+        help="raise the limit on documents, words, line, nesting or expansion",
+    )
+    add("--encoding", metavar="NAME", help="of the files (default: UTF-8)")
+    add(
+        "--column",
+        action="append",
+        metavar="ROLE=HEADER",
+        help="name the column of id, title, text, tokens, year, date, references, citing or "
+        "cited; may be repeated",
+    )
+
+
+def add_arguments_to_read_again(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("the corpus that was fitted").add_argument
+    add(
+        "--corpus",
+        action="extend",
+        nargs="+",
+        metavar="FILE",
+        help="its files, folder or data set: the page then shows and searches the texts",
+    )
+    _add_file_flags(add)
+
+
+def read_again(args: Namespace, fit: "ct.Fit") -> "ct.Corpus | None":
+    """The corpus of a fit, for its words. What reading it meets was said when it was fitted."""
+    if args.corpus is None:
+        if options := given(args, *_CORPUS_FLAGS, *_FILE_FLAGS):
+            raise ct.CitetopicsError(f"{spelled(min(options))} needs --corpus")
+        return None
+    files = Namespace(**vars(args) | {"corpus": args.corpus[0], "more": args.corpus[1:]})
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ct.CitetopicsWarning)
+        return _open(files, fit)
 
 
 def read(args: Namespace, like: "ct.Fit | ct.Recommender | None" = None) -> "ct.Corpus":

@@ -42,7 +42,7 @@ def run(args: Namespace) -> None:
         note(outcome(fits[-1]))
         outputs.save_fit(fits[-1], args.out / file, args.force)
     outputs.save_convergence([fits], args.out / outputs.PLOT, args.force)
-    ct.explore.report(fits[0], args.out / REPORT, force=args.force)
+    ct.explore.report(fits[0], args.out / REPORT, corpus=train, force=args.force)
     note(f"wrote {args.out / REPORT}")
     held_out = ct.compare({fit.label: fit for fit in fits}, test)
     columns = {

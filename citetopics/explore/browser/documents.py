@@ -1,51 +1,70 @@
 """What the page says about each document, as columns, since there may be tens of thousands."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from citetopics.corpus.corpus import Corpus
 from citetopics.explore.browser.metadata import describe_metadata
 from citetopics.explore.browser.suggestions import suggestions
-from citetopics.explore.similarity import nearest_rows
+from citetopics.explore.browser.texts import describe_texts
+from citetopics.explore.own_words import OwnWords, own_words
+from citetopics.explore.similarity import nearest_rows, points_of
 from citetopics.fitting.using.citations import citations
 from citetopics.fitting.using.result import Fit
 from citetopics.utils.display import truncated
 
-_SIMILAR, _TOPICS = 8, 6
+_SIMILAR, _TOPICS, _LEADING = 8, 6, 10
 #: No real title is so long, but a column of texts may have been taken for the titles.
 _TITLE = 1_000
 
 
+def is_outside(fit: Fit) -> np.ndarray:
+    """Which rows are works that the collection only cites."""
+    return np.array([name in fit.training.corpus.outside for name in fit.ids])
+
+
 def choose(fit: Fit, topics: list[dict[str, Any]], limit: int) -> np.ndarray:
-    """Each topic's leading documents, then the most cited up to half the page, then at random."""
+    """Each topic's leading documents, then the most cited up to half the page, then at random,
+    where the collection's own documents come before outside works."""
     size = len(fit.ids)
     if size <= limit:
         return np.arange(size)
-    lists = [topic[kind] for topic in topics for kind in ("cited", "typical")]
-    leading = sorted((rank, row) for listed in lists for rank, (row, _) in enumerate(listed))
+    lists = [[row for row, _ in topic["cited"]] for topic in topics]
+    lists += [topic["documents"][:_LEADING] for topic in topics]
+    leading = sorted((rank, row) for listed in lists for rank, row in enumerate(listed))
     cited = citations(fit.training).sum(0)
     most = np.argsort(-cited, kind="stable")[: min(limit // 2, np.count_nonzero(cited))]
     first = np.array([row for _, row in leading], dtype=int)
-    order = np.concatenate([first, most, np.random.default_rng(0).permutation(size)])
+    rest = np.random.default_rng(0).permutation(size)
+    order = np.concatenate([first, most, rest[np.argsort(is_outside(fit)[rest], kind="stable")]])
     return np.sort(pd.unique(order)[:limit])
 
 
-def describe_documents(fit: Fit, rows: np.ndarray) -> dict[str, Any]:
+def describe_documents(fit: Fit, rows: np.ndarray, corpus: Corpus | None) -> dict[str, Any]:
     """Other documents appear by their place among `rows`."""
     ids, lengths = [fit.ids[row] for row in rows], fit.training.lengths[rows]
+    own = None if corpus is None else own_words(fit.training, corpus, rows)
+    outside = is_outside(fit)
     columns = describe_metadata(fit.metadata.iloc[rows], ids) | {
         "ids": ids,
         "titles": [truncated(fit.titles[row], _TITLE) for row in rows] if fit.titles else None,
+        "outside": np.flatnonzero(outside[rows]).tolist(),
         "lengths": lengths.astype(int).tolist(),
         "mixtures": _mixtures(fit.proportions.to_numpy()[rows], lengths > 0),
-        "similar": _similar(fit, rows),
+        "similar": _similar(fit, rows, own),
+        "similarByWords": own is not None,
     }
+    if own is not None:
+        columns |= describe_texts(fit, rows, own)
     if (links := citations(fit.training)).nnz:
         shown = links[rows][:, rows].sorted_indices()
         columns |= {
             "cites": [cited.tolist() for cited in np.split(shown.indices, shown.indptr[1:-1])],
-            "numCites": np.diff(links.indptr)[rows].tolist(),
+            "numCites": (links.sign() @ (~outside).astype(int))[rows].tolist(),
+            "numCitesOutside": (links.sign() @ outside.astype(int))[rows].tolist(),
             "numCitedBy": np.bincount(links.indices, minlength=len(fit.ids))[rows].tolist(),
         }
     if fit.settings["links"]:
@@ -63,13 +82,11 @@ def _mixtures(theta: np.ndarray, has_words: np.ndarray) -> list[list[int]]:
     return [row[kept].ravel().tolist() for row, kept in pairs]
 
 
-def _similar(fit: Fit, rows: np.ndarray) -> list[list[int]]:
+def _similar(fit: Fit, rows: np.ndarray, own: OwnWords | None) -> list[list[int]]:
     worded = np.flatnonzero(fit.training.lengths[rows])
-    roots = fit.by_document(fit.theta.mean_root(), np.sqrt(fit.cited_proportions))
-    roots = roots[rows[worded]].astype(np.float32)
-    originals = fit.training.original_numbers[rows[worded]]
+    points = points_of(fit, rows, None if own is None else own.counts)[worded]
+    points = replace(points, roots=points.roots.astype(np.float32))
     found: list[list[int]] = [[] for _ in rows]
-    nearest, distances = nearest_rows(roots, roots, originals, originals, _SIMILAR)
-    for place, others, apart in zip(worded, nearest, distances, strict=True):
+    for place, others, apart in zip(worded, *nearest_rows(points, points, _SIMILAR), strict=True):
         found[place] = worded[others[np.isfinite(apart)]].tolist()
     return found

@@ -1,51 +1,88 @@
-"""The overview's graph: its edges in the order that the slider adds them, and their layout."""
+"""The overview's graphs: their edges in the order that the slider adds them, and their layout."""
 
 from typing import Any
 
+import numpy as np
+import pandas as pd
+from scipy import special
+
 from citetopics.explore import arcs
-from citetopics.explore.browser.topics import rounded
-from citetopics.explore.citation_flow import ERRORS, between_topics, citation_graph
-from citetopics.explore.correlations import lasso_graph
+from citetopics.explore.citation_flow import between_topics, citation_flows
 from citetopics.fitting.using.result import Fit
 
-#: Edges for each topic: at first, and with the slider at its end.
+#: Clear edges for each topic: at first, and with the slider at its end.
 _AT_FIRST, _AT_MOST = 1.5, 3
-#: The lasso's penalty, in standard errors of a correlation, and the least that is worth a line.
-_PENALTY, _LEAST_SPARSITY = 3, 0.05
+#: A document is about both of two topics if it has this share of each.
+_SHARE_OF_BOTH = 0.1
+
+Edge = dict[str, Any]
 
 
-def describe_graph(fit: Fit) -> dict[str, Any]:
-    size, has_links = fit.num_topics, fit.links is not None and fit.links.nnz > 0
-    graph, edges = _citations(fit) if fit.settings["links"] and has_links else _together(fit)
-    first = min(sum(edge["clear"] for edge in edges), round(_AT_FIRST * size))
+def describe_graphs(fit: Fit, place: dict[int, int]) -> dict[str, Any]:
+    """`flow` where there are citations, and `tie` unless a model of them drew the topics.
+
+    Args:
+        place: on the page, of each row of the fit that is there.
+    """
+    has_links = fit.links is not None and fit.links.nnz > 0
+    graphs = {"flow": _flows(fit)} if has_links else {}
+    if not (has_links and fit.settings["links"]):
+        graphs["tie"] = _ties(fit, place)
+    return graphs
+
+
+def _flows(fit: Fit) -> dict[str, Any]:
+    table = citation_flows(fit)
+    flows = between_topics(table)
+    edges = [
+        {"from": row.citing_topic, "to": row.cited_topic, "weight": row.citations}
+        | {"expected": round(row.expected, 1), "clear": row.supported}
+        | {"needed": None if np.isnan(row.needed) else int(row.needed)}
+        for row in _chosen(flows[flows.citations > 0], fit.num_topics).itertuples()
+    ]
+    counts = {"total": int(table.citations.sum()), "between": int(flows.citations.sum())}
+    return _laid_out(edges, int(flows.supported.sum()), fit.num_topics) | counts
+
+
+def _ties(fit: Fit, place: dict[int, int]) -> dict[str, Any]:
+    table = ties(fit).sort_values("correlation", ascending=False, kind="stable")
+    theta, edges = fit.proportions.to_numpy() * (fit.training.lengths > 0)[:, None], []
+    for row in _chosen(table[table.correlation >= 0.01], fit.num_topics).itertuples():
+        lesser = np.minimum(theta[:, row.topic], theta[:, row.neighbour])
+        both = np.flatnonzero(lesser >= _SHARE_OF_BOTH)
+        both = both[np.argsort(-lesser[both], kind="stable")].tolist()
+        # Rounding must not make a tie seem to reach a bar that it misses.
+        weight, needed = round(row.correlation, 2), round(row.needed, 2)
+        edges.append(
+            {"from": row.topic, "to": row.neighbour, "clear": row.supported, "weight": weight}
+            | {"needed": needed if row.supported else max(needed, round(weight + 0.01, 2))}
+            | {"documents": len(both), "places": [place[d] for d in both if d in place]}
+        )
+    return _laid_out(edges, int(table.supported.sum()), fit.num_topics) | {"share": _SHARE_OF_BOTH}
+
+
+def ties(fit: Fit) -> pd.DataFrame:
+    theta = fit.proportions.to_numpy()[fit.training.lengths > 0]
+    centred = theta - theta.sum(0) / max(len(theta), 1)
+    scaled = centred / np.linalg.norm(centred, axis=0).clip(1e-12)
+    topic, neighbour = np.triu_indices(fit.num_topics, 1)
+    correlation = (scaled.T @ scaled)[topic, neighbour]
+    level = 0.05 / max(len(topic), 1)
+    needed = np.tanh(-special.ndtri(level) / np.sqrt(max(len(theta) - 3, 1e-9)))
+    columns = {"topic": topic, "neighbour": neighbour, "correlation": correlation}
+    return pd.DataFrame(columns | {"needed": needed, "supported": correlation >= needed})
+
+
+def _chosen(table: pd.DataFrame, size: int) -> pd.DataFrame:
+    """The first of the clear edges, and after them the first of the rest."""
+    clear = table.supported
+    return pd.concat([table[clear].head(_AT_MOST * size), table[~clear].head(size)])
+
+
+def _laid_out(edges: list[Edge], num_clear: int, size: int) -> dict[str, Any]:
+    shown = min(num_clear, round(_AT_FIRST * size))
     weighted = [(edge["from"], edge["to"], edge["weight"]) for edge in edges]
-    order = arcs.row_order(size, weighted[:first] or weighted)
+    order = arcs.row_order(size, weighted[:shown] or weighted)
     for edge, heights in zip(edges, arcs.ends(order, weighted), strict=True):
         edge["heights"] = heights.round(3).tolist()
-    return graph | {"edges": edges, "first": first, "order": order}
-
-
-def _citations(fit: Fit) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    """The flows that exceed chance, and after them the largest of the rest."""
-    table = citation_graph(fit)
-    flows = between_topics(table)
-    others = flows[~flows.supported & (flows.citations >= 1)].head(fit.num_topics)
-    edges = [
-        {"from": row.citing_topic, "to": row.cited_topic, "weight": round(row.citations, 1)}
-        | {"expected": round(row.expected, 1), "margin": rounded(ERRORS * row.error)}
-        | {"clear": row.supported}
-        for part in (flows[flows.supported].head(_AT_MOST * fit.num_topics), others)
-        for row in part.itertuples()
-    ]
-    counts = {"total": round(table.citations.sum()), "between": round(flows.citations.sum())}
-    return {"kind": "citations", **counts}, edges
-
-
-def _together(fit: Fit) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    documents = max((fit.training.lengths[fit.training.rows] > 0).sum(), 1)
-    table = lasso_graph(fit, max(_PENALTY / documents**0.5, _LEAST_SPARSITY), positive=True)
-    edges = [
-        {"from": row.topic, "to": row.neighbour, "weight": rounded(row.weight), "clear": True}
-        for row in table.nlargest(_AT_MOST * fit.num_topics, "weight").itertuples()
-    ]
-    return {"kind": "together"}, edges
+    return {"edges": edges, "numClear": num_clear, "shown": shown, "order": order}

@@ -6,42 +6,88 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from citetopics.readers.databases import key
+from citetopics.readers.databases import DETAILS, KNOWN_BY_HEADER, key
+from citetopics.readers.references.works import words
 from citetopics.recommending.dates import known_dates
 
 #: Headers in lower case and without punctuation, the most informative first.
 _AUTHORS = ("authors", "author", "authorshipsauthordisplayname", "authorfullnames", "creator", "au")
 _DOIS = ("doi", "idsdoi", "di")
+_TIMES_CITED = (
+    *("timescited", "citedby", "timescitedwoscore", "citedbycount", "citingworkscount"),
+    *("citationcount", "articlecitationcount", "totalcitations"),
+)
 _DOI = re.compile(r"(?:https?://(?:dx\.)?doi\.org/|doi:\s*)?(10\.\d{4,9}/\S+)", re.IGNORECASE)
+#: What the page calls the columns that `read_corpus` makes.
+_LABELS = {
+    "short_source": "Source, abbreviated",
+    "keywords": "Keywords",
+    "volume": "Volume",
+    "page": "Page",
+    "article_number": "Article number",
+    "other_ids": "Other ids",
+    "date": "Date",
+}
 #: Beyond so many characters in all, the largest of the other columns are left off the page.
 _BUDGET = 10_000_000
 
+Fields = dict[str, list[str]]
+
 
 def describe_metadata(metadata: pd.DataFrame, ids: list[str]) -> dict[str, Any]:
-    """`authors`, `years` and `dois`, where there are any, and the other columns as `fields`."""
+    """`authors`, `years`, `dois`, `sources` and `timesCited`, where there are any. What else the
+    columns say is in `fields`, once."""
     fields = {name: [_text(value) for value in column] for name, column in metadata.items()}
-    fields = {name: values for name, values in fields.items() if any(values)}
-    author_column, doi_column = (_column(fields, usual) for usual in (_AUTHORS, _DOIS))
-    authors = [_authors(text) for text in fields.pop(author_column, [])]
-    typed = fields.get(doi_column, ids)
-    dois = [_doi(text) or _doi(name) for text, name in zip(typed, ids, strict=True)]
-    if doi_column and all(doi or not text for doi, text in zip(dois, typed, strict=True)):
-        del fields[doi_column]
+    _drop_repeats(fields)
+    authors = [_authors(text) for text in _take(fields, _AUTHORS, len(ids))]
+    dois = _take(fields, _DOIS, len(ids), _DOI)
+    dois = [_doi(text) or _doi(name) for text, name in zip(dois, ids, strict=True)]
+    counts = _take(fields, _TIMES_CITED, len(ids), re.compile("[0-9]{1,9}"))
     years = [int(np.floor(date)) if np.isfinite(date) else None for date in known_dates(metadata)]
+    for name in (name for name in fields if name.lower() == "year"):
+        fields[name] = [t * (t != str(year)) for t, year in zip(fields[name], years, strict=True)]
+    is_export = {"source", "authors", "doi"} <= set(fields)
+    sources = fields.pop("source") if is_export else []
+    fields = {name: values for name, values in fields.items() if any(values)}
     sizes = pd.Series({name: sum(map(len, values)) + len(ids) for name, values in fields.items()})
     left_out = sizes.index[sizes.sort_values().cumsum()[sizes.index] > _BUDGET].tolist()
+    labels = _LABELS if is_export else {}
     return {
-        "authors": authors or None,
+        "authors": authors if any(authors) else None,
         "years": years if any(years) else None,
         "dois": dois if any(dois) else None,
-        "fields": [[name, values] for name, values in fields.items() if name not in left_out],
+        "sources": sources if any(sources) else None,
+        "timesCited": [int(text) if text else None for text in counts] if any(counts) else None,
+        "fields": [[labels.get(n, n), values] for n, values in fields.items() if n not in left_out],
         "fieldsLeftOut": left_out,
     }
 
 
-def _column(fields: dict[str, list[str]], usual: tuple[str, ...]) -> str:
-    headers = {key(name): name for name in fields}
-    return next((headers[name] for name in usual if name in headers), "")
+def _drop_repeats(fields: Fields) -> None:
+    """Blank a database's own cell where the common field that was made from it says the same."""
+    own = [header for header in fields if header not in DETAILS]
+    for field in (field for field in DETAILS if field in fields):
+        spellings = "|".join(database.fields.get(field, "") for database in KNOWN_BY_HEADER)
+        keys = set(map(key, spellings.split("|")))
+        for header in (header for header in own if key(header) in keys):
+            fields[header] = [
+                "" if text == common or set(words(text)) == set(words(common)) else text
+                for text, common in zip(fields[header], fields[field], strict=True)
+            ]
+
+
+def _take(
+    fields: Fields, usual: tuple[str, ...], size: int, form: re.Pattern[str] | None = None
+) -> list[str]:
+    """Move each document's first value of this form out of the columns with these headers. Merged
+    databases each fill their own column."""
+    taken = [""] * size
+    headers = (name for name in fields if key(name) in usual)
+    for name in sorted(headers, key=lambda name: (usual.index(key(name)), not name.islower())):
+        for row, text in enumerate(fields[name]):
+            if taken[row] in ("", text) and (form is None or form.fullmatch(text.strip())):
+                taken[row], fields[name][row] = text.strip(), ""
+    return taken
 
 
 def _authors(text: str) -> list[str]:

@@ -9,8 +9,8 @@ from citetopics.fitting.using.result import Fit
 from citetopics.fitting.using.topic_words import Names
 
 _WORDS, _DOCUMENTS, _RELATED = 15, 10, 5
-#: The least share of a document that can make it typical, and the least citations worth listing.
-_TYPICAL_SHARE, _LEAST_CITATIONS = 0.25, 0.5
+#: The share of a document that puts it on a topic's list, and the least citations worth listing.
+_LISTED_SHARE, _LEAST_CITATIONS = 0.25, 0.5
 
 
 def describe_topics(fit: Fit, names: Names) -> list[dict[str, Any]]:
@@ -22,7 +22,7 @@ def describe_topics(fit: Fit, names: Names) -> list[dict[str, Any]]:
         "likely": _words(fit, "probability", "probability"),
         "distinctive": _words(fit, "distinctive", "relevance"),
         "cited": _most_cited(fit),
-        "typical": _typical(theta, fit.training.lengths),
+        "documents": _reading_lists(theta, fit.training.lengths),
         "related": _related(theta),
     }
     if "stability" in weights:
@@ -34,20 +34,13 @@ def rounded(value: float) -> float:
     return float(f"{value:.3g}")
 
 
-def _best(scores: np.ndarray, values: np.ndarray, number: int) -> list[list]:
-    """Chosen by their scores, and listed by the values that a reader sees."""
-    best = np.argpartition(-scores, min(number, len(scores)) - 1)[:number]
-    best = best[np.argsort(-values[best], kind="stable")]
-    return [[int(i), rounded(values[i])] for i in best if scores[i] > 0]
-
-
 def _words(fit: Fit, by: str, measure: str) -> list[list]:
     """Each word with what it is ranked by, so that the bars fall in order."""
     found: list[list] = [[] for _ in range(fit.num_topics)]
     if fit.has_topics:
         table = fit.top_words(_WORDS, by)
-        values = np.exp(table[measure]) if measure == "relevance" else table[measure]
-        for topic, word, value in zip(table.topic, table.word, values, strict=True):
+        table = table[table[measure] > 0]
+        for topic, word, value in zip(table.topic, table.word, table[measure], strict=True):
             found[topic].append([word if fit.vocabulary else f"word {word}", rounded(value)])
     return found
 
@@ -63,18 +56,24 @@ def _most_cited(fit: Fit) -> list[list]:
     return found
 
 
-def _typical(theta: np.ndarray, lengths: np.ndarray) -> list[list]:
-    # A very short document is all one topic by chance, so it has to earn its place.
-    usual = np.median(lengths[lengths > 0]) if lengths.any() else 0
-    confidence = lengths / (lengths + usual / 4 + 1)
-    return [
-        _best(share * confidence * (share >= _TYPICAL_SHARE), share, _DOCUMENTS)
-        for share in theta.T
-    ]
+def _reading_lists(theta: np.ndarray, lengths: np.ndarray) -> list[list[int]]:
+    """The documents that are mainly about each topic, or at least a quarter, the most so first."""
+    # A very short document is all one topic by chance, so it comes after the rest.
+    is_short = lengths < (np.median(lengths[lengths > 0]) if lengths.any() else 0) / 4
+    main, lists = theta.argmax(1), []
+    for topic, share in enumerate(theta.T):
+        rows = np.flatnonzero(((main == topic) | (share >= _LISTED_SHARE)) & (lengths > 0))
+        percent = np.rint(100 * share[rows])
+        lists.append(rows[np.lexsort((-lengths[rows], -percent, is_short[rows]))].tolist())
+    return lists
 
 
 def _related(theta: np.ndarray) -> list[list]:
     """The other topics' mean shares of the documents, each weighted by this topic's share of it."""
     overlap = theta.T @ theta
     shares = overlap / overlap.sum(1, keepdims=True).clip(1e-300) * (1 - np.eye(len(overlap)))
-    return [_best(row, row, _RELATED) for row in shares]
+    best = np.argsort(-shares, axis=1, kind="stable")[:, :_RELATED].tolist()
+    return [
+        [[k, rounded(row[k])] for k in ks if row[k] > 0]
+        for row, ks in zip(shares, best, strict=True)
+    ]

@@ -7,43 +7,55 @@ import numpy as np
 from citetopics.fitting.using.result import Fit
 from citetopics.recommending.dates import known_dates
 
-#: As many as have room for their counts on a phone.
-_MOST_PERIODS = 13
+#: As many as have room for their values on a phone.
+_MOST_PERIODS = 12
 _MONTHS, _YEARS = (1, 3, 6), (1, 2, 3, 5)
+#: With fewer documents, a period's shares say more of those documents than of the period.
+_ENOUGH = 10
 
 
 def describe_trend(fit: Fit) -> dict[str, Any] | None:
-    """Every period from the first to the last: its name, its documents, and the topics' shares."""
+    """Every period from the first to the last: its names, its documents, and the topics' shares.
+
+    `enough` is how many documents a period needs to set the chart's scale and join its line.
+    """
     dates = known_dates(fit.metadata)
     known = np.isfinite(dates) & (fit.training.lengths > 0)
     if len(np.unique(dates[known])) < 2:
         return None
-    period, starts, names = _periods(dates[known])
-    words = np.zeros((len(names), fit.num_topics))
+    period, spans = _periods(dates[known])
+    words, documents = np.zeros((len(spans), fit.num_topics)), np.bincount(period)
     np.add.at(words, period, (fit.proportions.to_numpy() * fit.training.lengths[:, None])[known])
     return {
-        "starts": starts,
-        "names": names,
-        "documents": np.bincount(period).tolist(),
+        "ends": [last for _, last in spans],
+        "names": [last if first == last else f"{first} to {last}" for first, last in spans],
+        "documents": documents.tolist(),
+        # In a small collection, as many as the two fullest periods have.
+        "enough": int(np.clip(np.sort(documents)[-2:][0], 1, _ENOUGH)),
         "shares": (words / words.sum(1, keepdims=True).clip(1e-300)).round(4).T.tolist(),
     }
 
 
-def _periods(dates: np.ndarray) -> tuple[np.ndarray, list[str], list[str]]:
-    """Each date's period, and each period's start and name."""
+def _periods(dates: np.ndarray) -> tuple[np.ndarray, list[tuple[str, str]]]:
+    """Each date's period, and each period's first and last year or month.
+
+    Periods are counted back from the latest date. The first takes in the few earliest documents
+    however old they are, so that one classic does not squeeze the rest into a corner.
+    """
     times = years = np.floor(dates).astype(np.int64)
+    few = min(_ENOUGH - 1, len(dates) // 10)
     steps = [step * 10**power for power in range(18) for step in _YEARS]
-    by_month = np.ptp(years) < 3 and (dates % 1 > 0).mean() > 0.5
+    by_month = years.max() - np.sort(years)[few] < 3 and (dates % 1 > 0).mean() > 0.5
     if by_month:
         days = (years - 1970).astype("datetime64[Y]") + (dates % 1 * 366 + 1e-6).astype("m8[D]")
         times, steps = days.astype("datetime64[M]").astype(np.int64), list(_MONTHS)
-    step = next(step for step in steps if np.ptp(times // step) < _MOST_PERIODS)
-    firsts = range(times.min() // step * step, times.max() + 1, step)
+    first, last = int(times.min()), int(times.max())
+    start = max(first, min(int(np.sort(times)[few]), last - 1))
+    step = next(step for step in steps if (last - start) // step < _MOST_PERIODS)
+    ends = list(range(last, start - 1, -step))[::-1]
 
     def name(time: int) -> str:
         return str(np.datetime64(time, "M") if by_month else time)
 
-    # The first and last periods are named only as far as the documents reach.
-    spans = [(max(at, int(times.min())), min(at + step - 1, int(times.max()))) for at in firsts]
-    names = [name(a) if a == b else f"{name(a)} to {name(b)}" for a, b in spans]
-    return times // step - times.min() // step, [name(at) for at in firsts], names
+    starts = [first, *(end + 1 for end in ends[:-1])]
+    return np.searchsorted(ends, times), list(zip(map(name, starts), map(name, ends), strict=True))

@@ -17,41 +17,59 @@ function roundLevels(top) {
   return Array.from({ length: Math.ceil(top / step) + 1 }, (_, n) => n * step);
 }
 
-const FEW_DOCUMENTS = 10;
-
+/** Only periods with enough documents set the scale and join the line. A sparse one may be off the top. */
 function trendChart(k) {
-  const { starts, names, documents } = fit.trend;
+  const { ends, names, documents, enough } = fit.trend;
   const shares = fit.trend.shares[k];
-  const [left, top, bottom] = [42, 8, 150];
-  const levels = roundLevels(Math.max(...shares, 0.001));
+  const [left, top, bottom] = [36, 22, 150];
+  const known = names.map((_, p) => p).filter((p) => documents[p]);
+  const solid = known.filter((p) => documents[p] >= enough);
+  const levels = roundLevels(Math.max(...solid.map((p) => shares[p]), 0.01));
   const spacing = (376 - left) / names.length;
   const toX = (p) => left + spacing * (p + 0.5);
-  const toY = (share) => bottom - ((bottom - top) * share) / levels.at(-1);
-  const known = names.map((_, p) => p).filter((p) => documents[p]);
-  const every = Math.ceil((7 * starts[0].length + 6) / spacing);
+  const toY = (share) => bottom - (bottom - top) * Math.min(share / levels.at(-1), 1);
+  const every = Math.ceil((6.5 * ends.at(-1).length + 1) / spacing);
   const short = new Intl.NumberFormat("en", { notation: "compact" });
-  return chart("The topic's share of the words over time", 206,
+  const isOffTheTop = (p) => shares[p] > levels.at(-1);
+  const mark = (p) => (isOffTheTop(p)
+    ? svg("path", { class: "few", d: `M${toX(p)},${top - 4} l4,7 h-8 z` })
+    : svg("circle", { class: solid.includes(p) ? "" : "few", cx: toX(p), cy: toY(shares[p]), r: 3.5 }));
+  return chart("The topic's share of the words over time. The table below has the values.", 206,
     rules(levels, left, toY, percent),
-    starts.map((start, p) => [
+    ends.map((end, p) => [
       svg("line", { class: "tick", x1: toX(p), x2: toX(p), y1: bottom, y2: bottom + 5 }),
-      p % every === 0 && chartText(toX(p), bottom + 17, "middle", start, "period"),
+      (ends.length - 1 - p) % every === 0 && chartText(Math.min(toX(p), 380 - 3.3 * end.length), bottom + 17, "middle", end, "period"),
       chartText(toX(p), bottom + 36, "middle", short.format(documents[p]), "count"),
     ]),
     chartText((left + 376) / 2, bottom + 51, "middle", "documents with text in each period"),
-    curve(known.map((p) => [toX(p), toY(shares[p])])),
-    known.map((p) => svg("circle", { class: documents[p] < FEW_DOCUMENTS ? "few" : "", cx: toX(p), cy: toY(shares[p]), r: 3.5 },
-      svg("title", {}, `${names[p]}: ${percent(shares[p])}, from ${counted(documents[p], "document")}`))));
+    curve(solid.map((p) => [toX(p), toY(shares[p])])),
+    known.map((p) => [mark(p), chartText(toX(p), toY(shares[p]) - 8, "middle", String(Math.round(100 * shares[p])), "share")]));
+}
+
+function trendSection(k) {
+  const { ends, names, documents, enough, shares } = fit.trend;
+  const row = (tag, cells) => html("tr", {}, cells.map((cell) => html(tag, {}, cell)));
+  const isSparse = documents.some((number) => number > 0 && number < enough);
+  const spans = names.slice(1).some((name, p) => name !== ends[p + 1]) ? " Each period ends at its mark." : "";
+  return section("Share over time",
+    note(`This topic's percentage of each period's words.${spans}${names[0] === ends[0] ? "" : ` The first is ${names[0]}.`}` +
+      (isSparse ? ` A hollow mark rests on fewer than ${enough} documents, and is left off the line and the scale.` : "")),
+    trendChart(k),
+    html("details", {}, html("summary", {}, "As a table"), html("table", {},
+      row("th", ["Period", "Documents", "Share"]),
+      names.map((name, p) => row("td", [name, whole(documents[p]), documents[p] ? percent(shares[k][p]) : "–"])))));
 }
 
 function progressChart(points) {
+  const { title, step } = fit.progress;
   const [left, top, bottom] = [84, 8, 140];
   const range = (axis) => [Math.min, Math.max].map((extreme) => extreme(...points.map((point) => point[axis])));
   const [[x0, x1], [y0, y1]] = [range(0), range(1)];
   const toX = (x) => left + ((376 - left) * (x - x0)) / (x1 - x0 || 1);
   const toY = (y) => bottom - ((bottom - top) * (y - y0)) / (y1 - y0 || 1);
-  return chart("The bound against iterations", 164,
+  return chart(`${title}, by ${step}`, 164,
     rules([...new Set([y0, (y0 + y1) / 2, y1])], left, toY, whole),
-    chartText(left, 158, "start", `iteration ${whole(x0)}`),
-    chartText(376, 158, "end", `iteration ${whole(x1)}`),
+    chartText(left, 158, "start", `${step} ${whole(x0)}`),
+    chartText(376, 158, "end", `${step} ${whole(x1)}`),
     curve(points.map(([x, y]) => [toX(x), toY(y)])));
 }

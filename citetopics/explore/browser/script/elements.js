@@ -6,6 +6,10 @@ const fit = JSON.parse(document.getElementById("contents").textContent);
 const docs = fit.documents;
 const everyTopic = fit.topics.map((_, k) => k);
 const everyDocument = docs.ids.map((_, d) => d);
+const outsideWorks = new Set(docs.outside);
+const isOutside = (d) => outsideWorks.has(d);
+const isOwn = (d) => !isOutside(d);
+const ownDocuments = everyDocument.filter(isOwn);
 
 function filled(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
@@ -44,7 +48,7 @@ function bars(rows, label, format = percent) {
 /** How far each long list of this page is unrolled, by name. The history keeps it. */
 let unrolled = {};
 
-function longList(name, things, toItem, step = 100) {
+function longList(name, things, toItem, first = 100, step = first) {
   if (!things.length) return note("None.");
   const shown = html("ol", { class: "plain" });
   const more = html("button", { class: "more", click: () => extend(step).querySelector("a").focus() }, "Show more");
@@ -55,6 +59,26 @@ function longList(name, things, toItem, step = 100) {
     more.hidden = unrolled[name] >= things.length;
     return added[0];
   }
-  extend(unrolled[name] || step);
+  extend(unrolled[name] || first);
   return [shown, more];
+}
+
+/** Which view was last chosen, by the name of the choice. It holds from page to page. */
+const chosen = {};
+
+/** A button for each of the `views`, which are pairs of a label and a function that draws it. */
+function choices(name, views) {
+  const shown = html("div", {});
+  const buttons = views.map(([label]) => html("button", { click: () => choose((chosen[name] = label)) }, label));
+  function choose(label) {
+    const place = Math.max(0, views.findIndex(([other]) => other === label));
+    buttons.forEach((button, n) => button.setAttribute("aria-pressed", n === place));
+    shown.replaceChildren(html("div", {}, views[place][1]()));
+  }
+  choose(chosen[name]);
+  return [views.length > 1 && html("div", { class: "choices" }, buttons), shown];
+}
+
+function download(name, text) {
+  html("a", { href: URL.createObjectURL(new Blob([text], { type: "application/octet-stream" })), download: name }).click();
 }

@@ -23,24 +23,46 @@ function showNames() {
     if (box.value.trim() !== (ownNames[box.dataset.names] || "")) box.value = ownNames[box.dataset.names] || "";
 }
 
-function rename(k, name) {
+/** `names` are by topic. The other topics keep theirs. */
+function rename(names) {
   readNames();
-  ownNames[k] = name.trim();
+  for (const [k, name] of Object.entries(names)) ownNames[k] = name.trim();
   try { localStorage.setItem(NAMES_KEY, JSON.stringify(ownNames)); } catch { hasStorage = false; }
   showNames();
 }
 
 const nameBox = (k) => html("input", {
   type: "text", value: ownNames[k] || "", "data-names": k, "aria-label": "Name this topic",
-  placeholder: "Name this topic", input: (event) => rename(k, event.target.value),
+  placeholder: "Name this topic", input: (event) => rename({ [k]: event.target.value }),
 });
 
 /** As a file for the commands' --names. */
 function downloadNames() {
   const named = everyTopic.filter((k) => ownNames[k] || fit.named.includes(k));
-  const text = JSON.stringify(Object.fromEntries(named.map((k) => [k, topicName(k)])), null, 2);
-  const href = URL.createObjectURL(new Blob([text], { type: "application/json" }));
-  html("a", { href, download: "topic-names.json" }).click();
+  download("topic-names.json", JSON.stringify(Object.fromEntries(named.map((k) => [k, topicName(k)])), null, 2));
+}
+
+/** Take all the names in such a file, or none. Says which. */
+function loadNames(text) {
+  let names;
+  try { names = JSON.parse(text); } catch { /* Refused below. */ }
+  const entries = names && typeof names === "object" && !Array.isArray(names) ? Object.entries(names) : null;
+  if (!entries?.every(([k, name]) => /^\d+$/.test(k) && typeof name === "string"))
+    return 'Nothing was loaded: the file must hold numbers and names, as in {"3": "genetics"}.';
+  const unknown = entries.find(([k]) => k >= fit.topics.length);
+  if (unknown) return `Nothing was loaded: the file names topic ${unknown[0]}, but topics here run from 0 to ${fit.topics.length - 1}.`;
+  rename(Object.fromEntries(entries.map(([k, name]) => [Number(k), name])));
+  return `Loaded ${counted(entries.length, "name")}.`;
+}
+
+function namesFile() {
+  const status = html("output", {});
+  const picker = html("input", { type: "file", accept: ".json", hidden: "", change: async () => {
+    if (picker.files.length) status.textContent = loadNames(await picker.files[0].text());
+    picker.value = ""; // Or the same file could not be chosen again.
+  } });
+  return html("div", { class: "choices" },
+    html("button", { click: downloadNames }, "Download the names"), html("button", { click: () => picker.click() }, "Load names"), picker, status);
 }
 
 readNames();

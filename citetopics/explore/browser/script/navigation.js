@@ -2,7 +2,8 @@
 // From an address to its page. Each entry of the history remembers how its page was left.
 
 const pages = new Map(Object.entries({
-  "": overview, topic: topicPage, document: documentPage, documents: documentsPage, search: searchPage, about: aboutPage,
+  "": overview, topic: topicPage, document: documentPage, documents: documentsPage, outside: outsidePage,
+  flow: flowPage, tie: tiePage, search: searchPage, about: aboutPage,
 }));
 const main = document.querySelector("main");
 const searchBox = document.querySelector("form input");
@@ -44,8 +45,9 @@ searchBox.form.addEventListener("submit", (event) => {
   event.preventDefault();
   location.hash = address("search", searchBox.value);
 });
-if (docs.ids.length < fit.size)
+if (docs.ids.length < fit.size + fit.outside)
   document.querySelector("footer").textContent =
-    `This page has ${whole(docs.ids.length)} of the ${whole(fit.size)} documents: each topic's leading ones, ` +
-    "the most cited, and a random sample. Search, similar documents and suggestions cover only those.";
+    `This page has ${whole(ownDocuments.length)} of the ${whole(fit.size)} documents` +
+    (fit.outside ? ` and ${whole(docs.outside.length)} of the ${counted(fit.outside, "outside work")}` : "") +
+    ": each topic's leading ones, the most cited, and a random sample. Search, lists and downloads cover only those.";
 show();

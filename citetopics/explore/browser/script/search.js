@@ -1,92 +1,39 @@
 
-// Search over titles, authors, ids and metadata, with the best match first.
+// The page of a search's results.
 
-const LETTERS = { ø: "o", ł: "l", đ: "d", ı: "i", ß: "ss", æ: "ae", œ: "oe" };
-const UNSPACED = /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}\p{Script=Thai}]/gu;
-const DOI = /^(?:(?:https?:\/\/)?(?:dx\.|www\.)?doi\.org\/|doi:?\s*)?(10\.\d{4,9}\/\S+?)[.,;/]?$/i;
+const PASSAGE = 90;
 
-/** Words without case, accents or apostrophes, and with a space before and after each. */
-function folded(text) {
-  const plain = text.replace(/['’‘ʼ`´]/g, "").normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase()
-    .replace(/[øłđıßæœ]/g, (letter) => LETTERS[letter]).replace(UNSPACED, " $& ");
-  return ` ${plain.replace(/[^\p{L}\p{M}\p{N}]+/gu, " ").trim()} `;
-}
-
-function decoded(text) {
-  try { return decodeURIComponent(text); } catch { return text; } // A stray % means itself.
-}
-
-/** A term in quotes must match whole words in that order. Any other may be the start of a word. */
-function termsOf(query) {
-  const doi = DOI.exec(decoded(query.trim()));
-  const parts = doi ? ["", doi[1]] : query.split(/["“”„«»]/);
-  return parts.flatMap((part, n) => (n % 2 ? [folded(part)] : folded(part).trim().split(" ").map((word) => ` ${word}`)))
-    .filter((term) => term.trim());
-}
-
-/** "Smith, JA", "Smith J.A." or "John A. Smith", as a surname and initials. */
-function abbreviated(author) {
-  const parts = /^(.+?),\s*(.+)$/.exec(author) ?? /^(.+?)\s+((?:\p{Lu}[-. ]*){1,4})$/u.exec(author);
-  const [surname, given] = parts ? parts.slice(1) : [author.split(" ").at(-1), author.split(" ").slice(0, -1).join(" ")];
-  const areInitials = /^(?:\p{Lu}[-. ]*){1,4}$/u.test(given);
-  const words = folded(given).trim().split(" ");
-  return { surname: folded(surname), areInitials, initials: areInitials ? words.join("") : words.map((word) => word[0]).join("") };
-}
-
-/** Databases keep only initials, so beside its surname a first name matches by its first letter. */
-function isFirstName(term, d, query) {
-  return authorsOf(d).map(abbreviated).some(({ surname, initials, areInitials }) =>
-    query.includes(surname) && (areInitials || term.length === 2) && initials.includes(term[1]));
-}
-
-let searchable;
-
-function score(d, terms, query) {
-  const { title, names, authors, rest } = searchable[d];
-  let [total, unmatched] = [0, []];
-  for (const term of terms) {
-    const word = `${term.trimEnd()} `;
-    const found = [[title, word, 10], [authors, word, 10], [title, term, 6], [authors, term, 4], [rest, word, 3], [rest, term, 1]]
-      .find(([text, part]) => text.includes(part));
-    if (found) total += found[2];
-    else unmatched.push(term);
+/** Where the text first has a term that the title does not, with that word marked. */
+function passage(d, terms) {
+  const [text, title] = [docs.texts?.[d] ?? "", folded(documentName(d))];
+  const wanted = terms.filter((term) => !JOINING.has(term) && !title.includes(term)).map((term) => /^ \S+ ?/.exec(term)[0]);
+  if (!wanted.length) return null;
+  for (const { 0: word, index } of text.matchAll(/[\p{L}\p{M}\p{N}'’]{1,40}/gu)) {
+    if (!wanted.some((term) => folded(word).includes(term))) continue;
+    const [start, end] = [index - PASSAGE, index + word.length + PASSAGE];
+    const before = start > 0 ? `…${text.slice(start, index).replace(/^\S*\s/, " ")}` : text.slice(0, index);
+    const after = text.slice(index + word.length, end);
+    return html("small", { class: "passage" }, before, html("mark", {}, word), end < text.length ? `${after.replace(/\s\S*$/, " ")}…` : after);
   }
-  const isAuthor = () => terms.some((term) => authors.includes(`${term} `)) && unmatched.every((term) => isFirstName(term, d, query));
-  if (unmatched.length && !isAuthor()) return 0;
-  total += 5 * unmatched.length + 30 * authors.includes(query) + 50 * title.includes(query);
-  return total + 500 * (title === query) + 1000 * names.includes(query);
 }
 
-function matchingDocuments(typed) {
-  const terms = termsOf(typed);
-  if (!terms.length) return everyDocument.filter((d) => `${documentName(d)} ${docs.ids[d]}`.includes(typed.trim()));
-  searchable ??= everyDocument.map((d) => ({
-    title: folded(documentName(d)),
-    names: [docs.ids[d], docs.dois?.[d] ?? ""].map(folded),
-    authors: authorsOf(d).map(folded).join("|"),
-    rest: [docs.ids[d], docs.dois?.[d] ?? "", ...docs.fields.map(([, values]) => values[d])].map(folded).join("|"),
-  }));
-  const query = folded(terms.join(" "));
-  const scores = everyDocument.map((d) => score(d, terms, query));
-  return mostCitedFirst(everyDocument.filter((d) => scores[d] > 0)).sort((a, b) => scores[b] - scores[a]);
-}
-
-function matchingTopics(typed) {
-  const terms = termsOf(typed);
-  const wordsOf = (k) => [...fit.topics[k].distinctive, ...fit.topics[k].likely].map(([word]) => word);
-  const texts = everyTopic.map((k) => [topicName(k), ...wordsOf(k)].map(folded).join("|"));
-  const earliness = (k) => texts[k].indexOf(terms[0]);
-  return everyTopic.filter((k) => terms.length && terms.every((term) => texts[k].includes(term)))
-    .sort((a, b) => earliness(a) - earliness(b));
+function whatIsSearched() {
+  const details = "titles, authors and the other details";
+  if (docs.texts) return `The documents' text is searched, with their ${details}. Put a phrase in quotes.`;
+  if (docs.otherWords) return `The words counted in each document are searched, with its ${details}.`;
+  return `Only ${details} are searched, and each topic's top words. This page was made without the documents' text.`;
 }
 
 function searchPage(query) {
-  const [places, topics] = [matchingDocuments(query), matchingTopics(query)];
+  const [places, topics, terms] = [matchingDocuments(query), matchingTopics(query), termsOf(query)];
+  const [own, outside] = [places.filter(isOwn), places.filter(isOutside)];
   return [
     heading(`Search: ${query}`),
-    note("Titles, authors and the other details are searched, and each topic's top words. The documents' text is not."),
+    note(whatIsSearched()),
     columns(
-      section(counted(places.length, "document"), documentList("found", places)),
-      section(counted(topics.length, "topic"), list(topics.map((k) => item(topicLink(k)))))),
+      section(counted(own.length, "document"), longList("found", own, (d) => item([documentLink(d), passage(d, terms)]))),
+      html("div", {},
+        section(counted(topics.length, "topic"), list(topics.map((k) => item(topicLink(k))))),
+        outside.length > 0 && section(counted(outside.length, "outside work"), documentList("outside", outside, 20)))),
   ];
 }
