@@ -1,6 +1,7 @@
 """The topic browser of two merged databases with outside works, in headless Chromium."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -161,10 +162,10 @@ def test_a_reading_list_is_counted_complete_and_can_be_downloaded(visit, report,
     assert again.metadata.year.tolist() == [PAPERS[n].year for n in order]
 
 
-@pytest.mark.parametrize("model", [ct.LDA, ct.CTM])
+@pytest.mark.parametrize("model", [ct.LDA(3), ct.CTM(3, shrinkage=0.1)])
 def test_a_topic_has_its_most_cited_papers_under_any_model(visit, files, model, tmp_path):
     corpus = ct.read_corpus(files)
-    ct.explore.report(fit := ct.fit(model(3), corpus, max_iterations=10), tmp_path / "page.html")
+    ct.explore.report(fit := ct.fit(model, corpus, max_iterations=10), tmp_path / "page.html")
     most = section(visit(tmp_path / "page.html", f"#/topic/{topic_of(fit, 1)}"), "Its most cited")
     own = sorted(range(1, SIZE, 3), key=lambda n: -PAPERS[n].times_cited)
     assert listed(most) == own[:10]
@@ -206,6 +207,22 @@ def test_about_has_a_paragraph_for_a_methods_section(visit, report, fit):
     assert "Joint latent topic models" in reference
     page.get_by_role("button", name="Copy").click()
     assert paragraph in page.evaluate("getSelection().toString()")
+
+
+def test_a_sampled_fit_is_described_as_one_and_shows_no_bound(visit, files, tmp_path):
+    fit = ct.fit(ct.LDA(3), ct.read_corpus(files), "gibbs", starts=2, max_iterations=40)
+    ct.explore.report(fit, tmp_path / "page.html")
+    page = visit(tmp_path / "page.html", "#/about/")
+    page.get_by_text("Technical details").click()
+    text = page.locator("main").inner_text()
+    assert (
+        "collapsed Gibbs sampling" in text
+        and "2 chains of 40 sweeps, and averaged sweeps 2" in text
+    )
+    assert "The log joint probability" in text and "sweep 40" in text
+    assert not re.search(
+        "elbo|bound|variational|iteration", text.replace("max_iterations", ""), re.I
+    )
 
 
 def test_downloaded_names_load_again_in_the_page_and_through_the_command(visit, report, folder):

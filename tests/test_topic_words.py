@@ -97,6 +97,7 @@ def test_the_commands_show_either_order(by, tmp_path, monkeypatch, capsys):
     for _, words in saved.top_words(8, by).groupby("topic").word:
         assert f"  {words.iloc[0]}" in printed
         assert (", ".join(words) in printed) == (by == "probability")  # No word with its plural.
+    assert ("common to most topics: study\n" in printed) == (by == "distinctive")
     assert by == "probability" or all(label in printed for label in saved.topic_labels())
 
 

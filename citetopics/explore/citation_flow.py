@@ -59,7 +59,7 @@ def citation_flows(fit: Fit) -> pd.DataFrame:
     """The counted part of `citation_graph`, which needs no model of the links.
 
     A strong flow swells its topics' totals, and so distorts what is expected of all the others.
-    The strongest clear flows are therefore set aside in turn, and the rest are shuffled without them.
+    So the strongest flows are set aside in turn, and the rest are shuffled without them.
     """
     size, links = fit.num_topics, _between_texts(fit)
     main = fit.proportions.to_numpy().argmax(1)

@@ -3,6 +3,7 @@
 It says only what the fit records. What an older fit or a ready-made corpus does not is left out.
 """
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,9 +13,9 @@ import pandas as pd
 from citetopics.explore.browser.documents import is_outside
 from citetopics.fitting.using.citations import citations
 from citetopics.fitting.using.result import Fit
+from citetopics.inference.gibbs.diagnostics import LARGEST_R_HAT
 from citetopics.readers.words import languages
 from citetopics.recommending.dates import known_dates
-from citetopics.version import __version__
 
 _REFERENCES = {
     "Blei, Ng and Jordan, 2003": "Blei, D. M., Ng, A. Y. and Jordan, M. I. (2003). Latent "
@@ -42,7 +43,8 @@ _METHODS = {
 
 def describe_methods(fit: Fit) -> dict[str, str]:
     """The `paragraph`, and the `reference` that it cites, if any."""
-    sentences = [*_collection(fit), *_words(fit), *_links(fit), *_model(fit), *_fitting(fit)]
+    parts = _collection, _words, _links, _model, _priors, _fitting
+    sentences = [sentence for part in parts for sentence in part(fit)]
     known = _MODELS.get(fit.settings["model"]) if fit.settings.get("built_in") else None
     return {"paragraph": " ".join(sentences), "reference": _REFERENCES[known[1]] if known else ""}
 
@@ -123,18 +125,46 @@ def _model(fit: Fit) -> Iterable[str]:
     yield f"We fitted a topic model with {_counted(fit.num_topics, 'topic')}: {name}{uses}."
 
 
+def _priors(fit: Fit) -> Iterable[str]:
+    """Only a built-in model is known to use its settings."""
+    settings, parts = fit.settings, []
+    if not settings.get("built_in") or "edited" in settings:
+        return
+    if fit.theta.family == "dirichlet":
+        alpha = ", ".join(f"{value:g}" for value in np.ravel(settings["alpha"]))
+        chosen = "learned from the data" if settings.get("estimate_alpha") else f"alpha = {alpha}"
+        parts.append(f"a Dirichlet prior on each document's topics ({chosen})")
+    if isinstance(count := settings.get("pseudo_count"), int | float) and count > 0:
+        parts.append(f"a pseudo-count of {count:.3g} on each topic's words")
+    if parts:
+        yield f"It had {_listed(parts)}."
+
+
 def _fitting(fit: Fit) -> Iterable[str]:
     settings, steps = fit.settings, int(fit.history.iteration.iloc[-1])
-    method, starts = settings["method"], settings.get("starts", 1)
     seed = f", with random seed {settings['seed']}" if "seed" in settings else ""
-    yield f"We used {_METHODS.get(method, fit.label)} in citetopics {__version__}{seed}."
-    if method == "gibbs":
-        yield f"We ran {_counted(starts, 'chain')} of {_counted(steps, 'sweep')}."
+    method = _METHODS.get(settings["method"], fit.label)
+    yield f"We used {method} in citetopics {fit.version}{seed}."
+    if fit.sample is not None:
+        yield from _sampling(fit, steps)
         return
-    if starts > 1:
+    if (starts := settings.get("starts", 1)) > 1:
         yield f"We kept the best of {starts:,} starts."
     end = "converged" if fit.converged else "was stopped before it converged,"
     yield f"The fit {end} after {_counted(steps, 'iteration')}."
+
+
+def _sampling(fit: Fit, sweeps: int) -> Iterable[str]:
+    chains = fit.settings["chains"]
+    span = re.search("the means are of (sweeps [0-9,]+ to [0-9,]*[0-9])", " ".join(fit.notes))
+    averaged = f", and averaged {span[1]}" if span else ""
+    yield f"We ran {_counted(chains, 'chain')} of {_counted(sweeps, 'sweep')}{averaged}."
+    if fit.converged:
+        yield f"No split R-hat of the topics' shares was above {LARGEST_R_HAT:g}."
+    elif chains > 1:
+        yield "The chains were not shown to agree, so the averages may blend different topics."
+    else:
+        yield "The chain was not shown to have stopped drifting."
 
 
 def _counted(number: int, noun: str) -> str:

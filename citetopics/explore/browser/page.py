@@ -58,6 +58,7 @@ def report(
         "outside": int(outside.sum()),
         "wordless": int((fit.training.lengths[~outside] == 0).sum()),
         "converged": bool(fit.converged),
+        "chains": fit.settings.get("chains", 0),
         "modelsLinks": bool(fit.settings["links"]),
         "common": common_words(fit.params["beta"], fit.training) if fit.has_topics else [],
         "topics": topics,

@@ -24,7 +24,8 @@ const meanings = () => paragraphs(
 const cautions = () => paragraphs(
   "The topics are one way to divide the collection, and not the only one. Another run, or another number of topics, " +
     "would give somewhat different ones. Read the first few of a topic's documents before you name it or quote it.",
-  !fit.converged && "This run ended before its topics were known to have settled, so a longer one might change them.",
+  !fit.converged && (fit.chains > 1 ? `These topics are the average of ${fit.chains} runs, which may have found somewhat different ones.`
+    : "This run ended before its topics were known to have settled, so a longer one might change them."),
   "The percentages are estimates, and rough ones for short documents. A rise or fall over time means little where a period has few documents.",
   fit.wordless > 0 && `${whole(fit.wordless)} of the ${whole(fit.size)} documents have no text. They are marked “no text”, and their citations ` +
     "are listed, but they are left out of all that needs words. If they differ from the rest, the topics do not describe the whole collection.",
