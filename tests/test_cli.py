@@ -206,10 +206,10 @@ def test_compare_starts_every_method_alike_and_names_it(run):
     fits = [ct.load(f"study/{name}.safetensors") for name in table.name]
     assert list(table.method) == [fit.label for fit in fits]
     assert table.method.nunique() == len(methods.NAMED) and all(m in out for m in table.method)
-    starts = [fit.history.elbo[0] for fit in fits]
-    assert starts == pytest.approx([starts[0]] * len(fits), rel=1e-5)
-    bounds = np.array([fit.elbo for fit in fits])
-    np.testing.assert_allclose(table.gap, bounds / bounds.max() - 1, atol=1e-12)
+    starts = [fit.history.elbo[0] for fit in fits if fit.elbo is not None]
+    assert starts == pytest.approx([starts[0]] * (len(fits) - 1), rel=1e-5)
+    bounds = np.array([fit.elbo for fit in fits], dtype=float)
+    np.testing.assert_allclose(table.gap, bounds / np.nanmax(bounds) - 1, atol=1e-12)
     assert table.rkl[0] == pytest.approx(ct.evaluate(fits[0], papers().split(0)[1]).rkl["all"])
     assert Path("study/convergence.png").read_bytes().startswith(b"\x89PNG")
 
@@ -304,7 +304,7 @@ def test_bad_input_ends_with_one_line_that_names_the_cause(run, line, cause):
     assert not os.path.exists("result")
 
 
-@pytest.mark.parametrize("line", ["", f"{FIT} --out f --method gibbs", f"{FIT} --out f --alp 1"])
+@pytest.mark.parametrize("line", ["", f"{FIT} --out f --method magic", f"{FIT} --out f --alp 1"])
 def test_misused_flags_take_one_line(run, line):
     (only,) = run(line, 2).err.splitlines()
     assert only.startswith("citetopics: error: ")
