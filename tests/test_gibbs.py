@@ -199,7 +199,7 @@ def test_a_learned_prior_maximises_the_marginal_likelihood(form):
 
 def test_a_learned_pseudo_count_is_the_one_that_made_the_topics():
     generator = np.random.default_rng(0)
-    counts = generator.multinomial(400, generator.dirichlet(np.full(30, 0.2), 300))
+    counts = generator.multinomial(400, generator.dirichlet(np.full(30, 0.1), 300))
 
     def story(data):
         beta = pyro.param("table", data.start.even(300, 30), constraints.simplex)
@@ -207,6 +207,6 @@ def test_a_learned_pseudo_count_is_the_one_that_made_the_topics():
             pyro.sample("word", Table(beta, words.doc), obs=words.value)
 
     fit = sampled(
-        ct.Model(story, num_topics=2, pseudo_count="auto"), ct.Corpus(counts), max_iterations=100
+        ct.Model(story, num_topics=2, pseudo_count="auto"), ct.Corpus(counts), max_iterations=200
     )
-    assert fit.settings["pseudo_count"] == pytest.approx(0.2, rel=0.06)
+    assert fit.settings["pseudo_count"] == pytest.approx(0.1, rel=0.06)

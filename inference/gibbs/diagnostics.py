@@ -8,7 +8,7 @@ from citetopics.inference.gibbs.sample import Sample
 #: Chains agree while R-hat is below this. With a hundred draws each, chance alone reaches 1.05.
 LARGEST_R_HAT = 1.1
 #: ArviZ needs so many draws of a chain.
-_LEAST_DRAWS = 4
+LEAST_DRAWS = 4
 
 
 def monitored(sample: Sample) -> dict[str, np.ndarray]:
@@ -27,6 +27,19 @@ def r_hat(draws: np.ndarray) -> np.ndarray:
     return _statistic("rhat", draws)
 
 
+def disagreement(quantities: dict[str, np.ndarray]) -> tuple[str, float] | None:
+    """One whose R-hat is too large, with that; the likeliest are tried first, as R-hat is slow."""
+
+    def drift(name: str) -> float:
+        halves = np.concatenate([half.mean(1) for half in np.array_split(quantities[name], 2, 1)])
+        return halves.var() / (quantities[name].var() or 1)
+
+    for name in sorted(quantities, key=drift, reverse=True):
+        if (found := r_hat(quantities[name][..., None]).item()) > LARGEST_R_HAT:
+            return name, found
+    return None
+
+
 def summary(draws: np.ndarray, index: pd.Index) -> pd.DataFrame:
     """A row for each quantity of (chains, draws, quantities)."""
     columns = {"mean": draws.mean((0, 1)), "sd": draws.std((0, 1)), "r_hat": r_hat(draws)}
@@ -43,7 +56,7 @@ def _statistic(name: str, draws: np.ndarray, **options: object) -> np.ndarray:
         np.full(draws.shape[2], np.nan),
         np.ptp(draws, (0, 1)) > 0 if draws.size else False,
     )
-    if draws.shape[1] >= _LEAST_DRAWS and np.any(varies):
+    if draws.shape[1] >= LEAST_DRAWS and np.any(varies):
         with np.errstate(divide="ignore", invalid="ignore"):
             found[varies] = getattr(array_stats, name)(
                 np.moveaxis(draws[..., varies], 2, 0), **options

@@ -16,6 +16,9 @@ from citetopics.inference.gibbs.tables import DRAWN, POINT
 from citetopics.inference.graph.expressions import PARAMETER
 
 _FIXED_POINT_STEPS, _GRADIENT_STEPS = 3, 10
+#: A learned pseudo-count starts high and falls slowly. A small one ties each rare word to its first
+#: topic, and the chain then takes several times as long to find good topics.
+FIRST_PSEUDO_COUNT, _SLOWEST_FALL = 0.2, 0.9
 
 
 class Estimates:
@@ -37,6 +40,7 @@ class Estimates:
         own = {table: self._plain(table) for table in priors.sites}
         self.concentrations = {table: name for table, name in own.items() if name and name in names}
         self.others = [name for name in names if name not in self.concentrations.values()]
+        self.smoothed = list(smoothed)
         self.concentrations |= {table: pseudo_count_of(table) for table in smoothed}
 
     @property
@@ -58,9 +62,21 @@ class Estimates:
     ) -> Values:
         values = dict(values)
         for table, name in self.concentrations.items():
+            least = _SLOWEST_FALL * values[name] * (table in self.smoothed)
             for _ in range(_FIXED_POINT_STEPS):
-                values[name] = self._fixed_point(table, values, counts[table])
+                values[name] = self._fixed_point(table, values, counts[table]).maximum(least)
+                if (values[name] == least).all():
+                    break
         return values | self._ascended(values, counts, logits) if self.others else values
+
+    def start(self) -> Values:
+        first = torch.tensor(FIRST_PSEUDO_COUNT, dtype=torch.float64)
+        return {pseudo_count_of(table): first for table in self.smoothed}
+
+    def is_falling(self, table: str, values: Values, counts: Counts) -> bool:
+        """Whether a learned pseudo-count is still on its way down."""
+        least = _SLOWEST_FALL * values[pseudo_count_of(table)]
+        return bool(self._fixed_point(table, values, counts) < least)
 
     def _fixed_point(self, table: str, values: Values, counts: Counts) -> Tensor:
         """Minka (2000), equation 55, summed over the cells that share a parameter."""

@@ -67,7 +67,7 @@ class Sampler(Stepper):
         self._shape_pseudo_counts()
         self.estimates = Estimates(self.priors, fixed, self.smoothed)
         for chain in self.chains:
-            chain.set_priors(chain.values)
+            chain.set_priors(chain.values | self.estimates.start())
         self.symmetry = Symmetry(axes, self.chains[0], self.estimates)
         self.sweeps, self.draws, self.done = sweeps, draws or default_draws(program), 0
         self.windows = [[self._window(chain)] for chain in self.chains]
@@ -175,7 +175,12 @@ class Sampler(Stepper):
                 how = f"a {family} prior of {count:.3g} for each value"
                 if self.priors.shapes[name].size > 1:
                     how += " on average, spread by the root of its frequency"
-                how += ", with that weight learned" * (name in self.smoothed)
+                if name in self.smoothed:
+                    chain = self.chains[0]
+                    how += ", with that weight learned"
+                    how += " but still falling" * self.estimates.is_falling(
+                        name, chain.values, chain.counts[name]
+                    )
                 notes.append(
                     f"{table.name}: a point estimate in the story, given {how}, and integrated out"
                 )

@@ -111,14 +111,13 @@ def _judge(fit: Fit, sampler: Sampler, pooled: Pooled) -> None:
         f"the means are of sweeps {sampler.averaged_from:,} to {sampler.done:,}, with {draws:,} "
         f"draws kept of {'each chain' if chains > 1 else 'the one chain'}"
     )
-    monitored = diagnostics.monitored(pooled.sample)
-    r_hats = diagnostics.r_hat(np.stack(list(monitored.values()), -1))
-    if np.isnan(r_hats).all():
+    if draws < diagnostics.LEAST_DRAWS * (1 if chains > 1 else 2):
         return
-    worst, stability = int(np.nanargmax(r_hats)), fit.settings.get("stability", [1.0])
-    faults, quantity = [], list(monitored)[worst].replace("log_joint", "log joint")
-    if r_hats[worst] > diagnostics.LARGEST_R_HAT:
-        faults.append(f"R-hat is {r_hats[worst]:.2f} for the {quantity}")
+    faults, stability = [], fit.settings.get("stability", [1.0])
+    if found := diagnostics.disagreement(diagnostics.monitored(pooled.sample)):
+        faults.append(
+            f"R-hat is {found[1]:.2f} for the {found[0].replace('log_joint', 'log joint')}"
+        )
     if min(stability) < _LEAST_STABILITY:
         topic = np.argmin(stability)
         faults.append(f"they share only {min(stability):.0%} of the probability of topic {topic}")
