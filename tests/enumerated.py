@@ -93,7 +93,7 @@ class Random:
     def __post_init__(self):
         pick = np.random.default_rng(self.seed)
         self.outer = ("none", "coin", "nested", "borrow", "stack", "second")[self.seed % 6]
-        self.power = (1, 1, 2, 0.6)[self.seed % 4 if self.seed >= 6 else 0]
+        self.power = (1, 1, 2, 0.6)[1 if self.seed < 6 else self.seed % 4]
         self.twice, self.shared = self.seed % 5 == 2, pick.random() < 0.5
         self.is_point = {name: pick.random() < 0.4 for name in ("beta", "other", "odds", "omega")}
         shapes = {"theta": (3, 2), "beta": (2, 3)} | {

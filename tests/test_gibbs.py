@@ -73,6 +73,20 @@ def test_a_tiny_prior_does_not_cancel_away():
     assert fit.proportions.iloc[0, 0] == pytest.approx(0.25, abs=4 * (0.25 * 0.75 / 500) ** 0.5)
 
 
+def test_a_heavy_scale_does_not_overflow():
+    """A lone token's value is as likely under either topic, however often it counts."""
+
+    def story(data):
+        beta = pyro.param("beta", data.start.even(2, 50), constraints.simplex)
+        with data.plate("words") as words:
+            z = pyro.sample("z", Table(torch.tensor([0.3, 0.7])))
+            with pyro.poutine.scale(scale=500.0):
+                pyro.sample("word", Table(beta, z), obs=words.value)
+
+    fit = sampled(ct.Model(story, num_topics=2), ct.Corpus([[1]]), max_iterations=400, draws=200)
+    assert fit.sample.shares["z"][..., 0].mean() == pytest.approx(0.3, abs=4 * (0.21 / 200) ** 0.5)
+
+
 @pytest.mark.parametrize("topics", [9, 37, 70])
 def test_many_topics_are_drawn_in_proportion(topics):
     """Each document has one word, so its topic's posterior is prior times a constant table."""

@@ -218,6 +218,53 @@ def test_a_scaled_latent_site_is_refused():
         sampled(ct.Model(story, num_topics=2))
 
 
+def test_tables_that_go_by_their_sites_names_are_relabelled_rightly():
+    """PLSA's theta, and a coin for each topic."""
+
+    def story(data):
+        theta = pyro.param("theta", data.start.even(data.num_documents, 3), constraints.simplex)
+        beta = pyro.param("beta", data.start.topics(data.num_words), constraints.simplex)
+        heads = pyro.param("heads", data.start.full(0.5, 3), constraints.unit_interval)
+        with data.plate("words") as words:
+            z = pyro.sample("z", Table(theta, words.doc))
+            x = pyro.sample("x", dist.Bernoulli(heads[z]))
+            pyro.sample(
+                "flag",
+                dist.Bernoulli(torch.tensor([0.1, 0.9])[x.long()]),
+                obs=1.0 * (words.value >= 0),
+            )
+            pyro.sample("word", Table(beta, z), obs=words.value)
+
+    model = ct.Model(story, num_topics=3, pseudo_count=0.5)
+    sample = sampled(model, 60, ct.datasets.toy(), starts=3, start="random").sample
+    counts = sample.tables["heads"].counts.toarray().reshape(3, -1, 3, 2)
+    shares = counts / counts.sum((2, 3), keepdims=True)
+    assert np.allclose(shares.sum(2), sample.shares["x"])
+    assert np.allclose(shares.sum(3), sample.shares["z"])
+
+
+def test_logits_that_are_called_theta_get_one_softmax():
+    def story(data):
+        beta = pyro.param("beta", data.start.topics(data.num_words), constraints.simplex)
+        with data.plate("documents"):
+            logits = pyro.sample("theta", dist.Normal(torch.zeros(2), 2.0).to_event(1))
+        shares = pyro.deterministic("shares", logits.softmax(-1))
+        with data.plate("words") as words:
+            z = pyro.sample("z", Table(shares, words.doc))
+            pyro.sample("word", Table(beta, z), obs=words.value)
+
+    fit = sampled(ct.Model(story, num_topics=2), 10, ct.datasets.toy())
+    assert np.allclose(fit.draws("shares"), fit.draws("theta"))
+
+
+def test_a_learned_pseudo_count_has_one_spread_for_every_seed():
+    model = example("background_words", 2, pseudo_count="auto")
+    first, second = (
+        sampled(model, 2, seed=s, start="random").sample.tables["beta"].prior for s in (0, 1)
+    )
+    assert np.allclose(first, second) and np.ptp(first) > 0
+
+
 def test_the_conditional_is_griffiths_and_steyvers_s():
     assert ct.LDA(2).equations(method="gibbs").splitlines()[0].split(" ∝ ")[1] == (
         "(N_theta[doc[n], z] + alpha[z]) * (N_beta[z, value[n]] + 0.01) / "

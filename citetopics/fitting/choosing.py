@@ -1,10 +1,12 @@
 """Settle a model's "auto" settings, on a fifth of the training documents."""
 
+import warnings
 from collections.abc import Callable
 
 import numpy as np
 
 from citetopics.corpus.corpus import Corpus
+from citetopics.errors import CitetopicsWarning
 from citetopics.fitting.defining.model import Model
 from citetopics.fitting.using.completion import completion_terms
 from citetopics.fitting.using.result import Fit
@@ -32,7 +34,9 @@ def settled(
     def score(candidate: Model) -> float:
         if candidate.pseudo_count == "auto":
             candidate = candidate.with_pseudo_count(PSEUDO_COUNTS[0])
-        trial = fitted(candidate, train)
+        with warnings.catch_warnings():  # The fit itself gives any that matter.
+            warnings.simplefilter("ignore", CitetopicsWarning)
+            trial = fitted(candidate, train)
         if trial.interrupted:
             raise KeyboardInterrupt
         terms = [completion_terms(trial, validation, share, 0) for share in _SHARES]

@@ -21,7 +21,7 @@ def monitored(sample: Sample) -> dict[str, np.ndarray]:
 
 def r_hat(draws: np.ndarray) -> np.ndarray:
     """The rank-normalised split R-hat. (chains, draws, quantities) -> (quantities,)."""
-    if len(draws) == 1:  # Its halves stand for two chains.
+    if len(draws) == 1:  # Its halves stand for two chains, and ArviZ splits each again.
         half = draws.shape[1] // 2
         draws = draws[0, draws.shape[1] - 2 * half :].reshape(2, half, draws.shape[2])
     return _statistic("rhat", draws)

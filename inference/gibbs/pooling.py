@@ -12,7 +12,7 @@ from citetopics.inference.compiled.shared import as_parameters
 from citetopics.inference.gibbs.chain import Chain
 from citetopics.inference.gibbs.counts import places_in
 from citetopics.inference.gibbs.sample import Collapsed, Sample
-from citetopics.inference.gibbs.symmetry import Renaming, Symmetry
+from citetopics.inference.gibbs.symmetry import Renaming, Symmetry, values_of
 from citetopics.inference.gibbs.tables import DRAWN, LOGITS, POINT, Table
 from citetopics.inference.gibbs.window import Named, Window, relabelled, within
 from citetopics.inference.graph.expressions import DRAW, PARAMETER
@@ -116,4 +116,5 @@ def _sample(draws: list[list[Named]], chain: Chain, values: Values, seed: int) -
     source = softmax_of(theta) or theta
     name_of_theta = (source.leaf(DRAW) or source.leaf(PARAMETER)) if source else None
     log_joint = stacked("log_joint")[""].reshape(len(draws), -1)
-    return Sample(seed, log_joint, stacked("share"), tables, stacked("logits"), name_of_theta)
+    shares = {name.removeprefix(values_of("")): own for name, own in stacked("share").items()}
+    return Sample(seed, log_joint, shares, tables, stacked("logits"), name_of_theta)

@@ -45,25 +45,31 @@ class Sample:
 
     def each(self, name: str) -> Iterator[np.ndarray]:
         """Each chain's draws in turn. They are the same every time."""
-        source = self.theta if name == "theta" and self.theta else name
-        if source in self.logits:
-            for logits in (draw.astype(float) for chain in self.logits[source] for draw in chain):
-                yield (
-                    special.softmax(logits, -1)
-                    if source == self.theta and name == "theta"
-                    else logits
-                )
-            return
-        shape, prior, counts, is_coin = self.tables[source]
-        generator = generator_for(source, self.seed)
-        for state in range(counts.shape[0]):
-            table = dirichlet(counts[[state]].toarray().reshape(shape) + prior, generator)
-            yield table[..., 1] if is_coin else table
+        if name != "theta" or not self.theta:
+            return self._of_site(name)
+        if self.theta in self.logits:
+            return (special.softmax(logits, -1) for logits in self._of_site(self.theta))
+        return self._of_site(self.theta)
 
-    def together(self, names: list[str]) -> Iterator[dict[str, np.ndarray]]:
-        """Joint draws: given a state, the tables are independent."""
-        for draws in zip(*map(self.each, names), strict=True):
+    def together(self, names: list[str], means: bool = False) -> Iterator[dict[str, np.ndarray]]:
+        """Joint draws of sites, or their `means` given each state. Given one, they are independent."""
+        for draws in zip(*(self._of_site(name, means) for name in names), strict=True):
             yield dict(zip(names, draws, strict=True))
+
+    def _of_site(self, name: str, means: bool = False) -> Iterator[np.ndarray]:
+        if name in self.logits:
+            yield from (draw.astype(float) for chain in self.logits[name] for draw in chain)
+            return
+        (shape, prior, counts, is_coin), generator = (
+            self.tables[name],
+            generator_for(name, self.seed),
+        )
+        for state in range(counts.shape[0]):
+            weights = counts[[state]].toarray().reshape(shape) + prior
+            table = (
+                weights / weights.sum(-1, keepdims=True) if means else dirichlet(weights, generator)
+            )
+            yield table[..., 1] if is_coin else table
 
     def pack(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         arrays = {"log_joint": self.log_joint}

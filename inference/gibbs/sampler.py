@@ -14,7 +14,6 @@ from citetopics.errors import CitetopicsError
 from citetopics.inference.exact.program import Program
 from citetopics.inference.gibbs.axes import Axes
 from citetopics.inference.gibbs.chain import Chain
-from citetopics.inference.gibbs.counts import summed_to
 from citetopics.inference.gibbs.estimates import Estimates
 from citetopics.inference.gibbs.layout import Layout
 from citetopics.inference.gibbs.pooling import Pooled, pooled
@@ -80,13 +79,17 @@ class Sampler(Stepper):
 
     def _shape_pseudo_counts(self) -> None:
         """Spread each over the values that the data show, by the root of their frequency."""
-        story = self.layout.graph.story
+        story, counts = self.layout.graph.story, self.chains[0].counts
         for name in self.smoothed:
-            sites = (story.model[x.site] for x in self.layout.graph.lookups if name in x.tables)
-            if all(site.observed for site in sites):
-                shape, (cells, counts, _) = self.tables[name].shape, self.chains[0].counts[name]
-                roots = (summed_to((*[1] * len(shape[1:]), shape[-1]), cells, counts) + 1) ** 0.5
-                self.priors.shapes[name] = roots / roots.mean()
+            lookups = [lookup for lookup in self.layout.graph.lookups if name in lookup.tables]
+            # A stack's tables share its values out at random, but their sum is the data's.
+            stacked = {other for lookup in lookups for other in lookup.tables}
+            shape = self.tables[name].shape
+            alike = all(self.tables[other].shape[-1] == shape[-1] for other in stacked)
+            if alike and all(story.model[lookup.site].observed for lookup in lookups):
+                own = (counts[other] for other in sorted(stacked))
+                roots = np.sqrt(1 + sum(np.bincount(x.cells[-1], x.values, shape[-1]) for x in own))
+                self.priors.shapes[name] = (roots / roots.mean()).reshape(*[1] * len(shape[1:]), -1)
 
     def _window(self, chain: Chain) -> Window:
         return Window(chain, self.symmetry, self.estimates.names, self.done, self.draws)

@@ -26,6 +26,11 @@ _MOST_TRIALS = 64
 Renaming = dict[str, dict[int, np.ndarray]]
 
 
+def values_of(site: str) -> str:
+    """A site's name in a `Renaming`. A table may go by the name of the site that reads it."""
+    return f"values of {site}"
+
+
 @dataclass(frozen=True)
 class Labels:
     """The values that some sites share. Those of one `kind` can be swapped.
@@ -112,7 +117,7 @@ class Symmetry:
         renaming: Renaming = {}
         for labels, new in zip(self.labels, found, strict=True):
             if (new != np.arange(len(new))).any():
-                for name, axis in (*labels.axes, *((site, 0) for site in labels.sites)):
+                for name, axis in (*labels.axes, *((values_of(site), 0) for site in labels.sites)):
                     renaming.setdefault(name, {})[axis] = new
         return renaming
 

@@ -44,8 +44,7 @@ class Table:
 
 def refusal(site: str, reason: str) -> CitetopicsError:
     return CitetopicsError(
-        f'gibbs cannot sample this model, since site {site!r} {reason}: use method="derived" or '
-        '"svi", or the default'
+        f'gibbs cannot sample this model, since site {site!r} {reason}: use the default method, or "svi"'
     )
 
 
@@ -70,13 +69,11 @@ def _check_plates(graph: Graph) -> None:
         link = next(s.name for s in model.values() if s.plate == "pairs" and s.observed)
         raise refusal(
             link,
-            "has two topics for every pair of documents, and those of the absent pairs would hold "
-            "theta still",
+            "has two topics for every pair of documents, far too many to draw one by one",
         )
     for plate, why in graph.opaque.items():
         raise CitetopicsError(
-            f"gibbs cannot sample the plate {plate!r}, since {why}: or use "
-            'method="derived" or "svi", or the default'
+            f"gibbs cannot sample the plate {plate!r}, since {why}. The other methods can fit it"
         )
     looked_up = {lookup.site for lookup in graph.lookups}
     for site in (site for site in model.values() if site.name not in looked_up):

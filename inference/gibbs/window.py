@@ -7,7 +7,7 @@ import numpy as np
 
 from citetopics.inference.gibbs.chain import Chain
 from citetopics.inference.gibbs.counts import places_in, renamed
-from citetopics.inference.gibbs.symmetry import Renaming, Symmetry
+from citetopics.inference.gibbs.symmetry import Renaming, Symmetry, values_of
 from citetopics.inference.gibbs.tables import CONSTANT
 
 #: Arrays under names such as "mean/beta": what they are, and the table, estimate or site.
@@ -58,9 +58,9 @@ class Window:
         }
         for plate, tokens in zip(layout.plates, chain.tokens, strict=True):
             for site, size in plate.group.sizes.items() if len(tokens) else ():
-                found[f"share/{site}"] = np.bincount(plate.values(site, tokens), None, size) / len(
-                    tokens
-                )
+                found[f"share/{values_of(site)}"] = np.bincount(
+                    plate.values(site, tokens), None, size
+                ) / len(tokens)
         found = relabelled(found, renaming) | {"log_joint/": np.array(chain.log_joint())}
         for name in layout.rows:
             cells, counts, _ = chain.counts[name].renamed(renaming.get(name, {}))

@@ -1,6 +1,6 @@
 """Start a fit's chains, and give the `Fit` what only a sampler has."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache, partial, reduce
 
@@ -66,7 +66,7 @@ def _is_variational(departure: str) -> bool:
 
 def _computed_means(fit: Fit, pooled: Pooled, problem: Problem) -> None:
     """A product of tables has another mean than the product of their means, so such a quantity's
-    is taken over the draws. A linear one's is exact already."""
+    is taken over the kept states. A linear one's is exact already."""
     sample, program = pooled.sample, problem.program
     if sample.theta in sample.logits:
         shares = np.mean([own[sample.theta] for own in pooled.by_chain], 0)
@@ -87,16 +87,21 @@ def _computed_means(fit: Fit, pooled: Pooled, problem: Problem) -> None:
 def _mean_unless_linear(
     program: Program, pooled: Pooled, name: str, sources: list[str]
 ) -> np.ndarray | None:
-    size, averages = pooled.sample.log_joint.size, dict[str, np.ndarray]()
+    def at(states: Iterable[dict[str, np.ndarray]]) -> Iterator[np.ndarray]:
+        return computed_draws(program, pooled.values, name, states)
 
-    def states() -> Iterator[dict[str, np.ndarray]]:
-        for state in pooled.sample.together(sources):
-            averages.update({n: averages.get(n, 0) + draw / size for n, draw in state.items()})
-            yield state
+    def is_linear_in(source: str) -> bool:
+        other = np.roll(state[source], 1, -1)
+        ends = (state | {source: x} for x in (state[source], other, (state[source] + other) / 2))
+        first, second, middle = at(ends)
+        return np.allclose((first + second) / 2, middle, 0, 1e-12)
 
-    mean = reduce(np.add, computed_draws(program, pooled.values, name, states())) / size
-    (at_the_average,) = computed_draws(program, pooled.values, name, [averages])
-    return None if np.allclose(mean, at_the_average, 0, 1e-9) else mean
+    sample = pooled.sample
+    state = next(sample.together(sources))
+    is_linear = not sample.logits.keys() & sources and all(map(is_linear_in, sources))
+    if is_linear and len(sources) == 1:
+        return None
+    return reduce(np.add, at(sample.together(sources, means=is_linear))) / sample.log_joint.size
 
 
 def _judge(fit: Fit, sampler: Sampler, pooled: Pooled) -> None:
@@ -109,7 +114,7 @@ def _judge(fit: Fit, sampler: Sampler, pooled: Pooled) -> None:
         return
     fit.notes.append(
         f"the means are of sweeps {sampler.averaged_from:,} to {sampler.done:,}, with {draws:,} "
-        f"draws kept of {'each chain' if chains > 1 else 'the one chain'}"
+        f"draw{'s' * (draws > 1)} kept of {'each chain' if chains > 1 else 'the one chain'}"
     )
     if draws < diagnostics.LEAST_DRAWS * (1 if chains > 1 else 2):
         return
@@ -129,4 +134,4 @@ def _judge(fit: Fit, sampler: Sampler, pooled: Pooled) -> None:
             "fit.topic_weights(), then run more sweeps or read one chain with starts=1"
         )
     elif faults:
-        fit.notes.append(f"the chain still drifts: between the halves of its draws, {faults[0]}")
+        fit.notes.append(f"the chain still drifts: between the quarters of its draws, {faults[0]}")

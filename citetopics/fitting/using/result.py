@@ -94,7 +94,9 @@ class Fit:
             return notebook_html(repr(self), self.top_words(3) if self.has_topics else self.history)
         topics = self.topic_weights()
         topics["label"] = self.topic_labels()
-        return notebook_html(repr(self), topics.sort_values("weight", ascending=False).head(30))
+        common = self.has_topics and topic_words.common_words(self.params["beta"], self.training)
+        caption = f"{self!r}; common to most topics: {', '.join(common)}" if common else repr(self)
+        return notebook_html(caption, topics.sort_values("weight", ascending=False).head(30))
 
     @property
     def elbo(self) -> float | None:
@@ -155,7 +157,8 @@ class Fit:
     ) -> pd.DataFrame:
         """Each topic's likeliest words: columns topic, rank, word and probability.
 
-        `by="distinctive"` marks down words that are common everywhere, and adds their `relevance`.
+        `by="distinctive"` ranks by `relevance`, p max(0, log(p / its mean over the topics))^2, and
+        leaves the words that are common to most topics for last.
         A `level` such as 0.9 adds the probability's posterior interval, from `low` to `high`.
         """
         table = topic_words.top_words(self.table("beta"), self.training, number, by)

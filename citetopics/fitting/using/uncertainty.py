@@ -81,6 +81,10 @@ def _theta_draws(fit: Any, number: int, seed: int) -> Iterator[np.ndarray]:
 
 
 def draws(fit: Any, name: str, number: int | None, seed: int) -> np.ndarray:
+    if not isinstance(name, str):
+        raise CitetopicsError(f'draws takes one name, such as "theta", not {name!r}')
+    if fit.sample and seed:
+        raise CitetopicsError("a Gibbs fit has the draws that it kept: give fit another seed")
     shape, found = shape_of(fit, number), None
     for place, draw in zip(
         np.ndindex(shape),
@@ -107,7 +111,7 @@ def interval(
     found = [quantity(*own) for own in together]
     if len(found) < (least := round(1 / tail) - 1):
         raise CitetopicsError(
-            f"a {level:.0%} interval needs at least {least} draws, and the fit has {len(found)}: "
+            f"a {100 * level:g}% interval needs at least {least} draws, and the fit has {len(found)}: "
             "run more sweeps, or keep more with fit(draws=)"
         )
     # This rule's ends have the right share of the posterior beyond them, however few the draws.

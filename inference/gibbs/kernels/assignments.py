@@ -48,7 +48,7 @@ class State(NamedTuple):
     totals: np.ndarray
     tokens: np.ndarray
     uniforms: np.ndarray
-    #: Room for a weight for each joint state, and a sum for each outer one.
+    #: Room for two numbers for each joint state.
     weights: np.ndarray
     sums: np.ndarray
 
@@ -212,31 +212,34 @@ def _add_to_lookups(
 
 
 @inlined
-def _rising(start: float, power: float) -> float:
-    """Gamma(start + power) / Gamma(start)."""
+def _log_rising(start: float, power: float) -> float:
+    """The log of Gamma(start + power) / Gamma(start)."""
     start = max(start, _TINY)
-    return start if power == 1 else math.exp(math.lgamma(start + power) - math.lgamma(start))
+    return math.lgamma(start + power) - math.lgamma(start)
 
 
 @inlined
-def _weight(state: State, places: Places, element: int, outer: int, k: int) -> float:
-    """Each lookup sees the counts of those before it."""
-    weight = 1.0
+def _weight(state: State, places: Places, element: int, outer: int, k: int) -> tuple[float, float]:
+    """The product of the plain lookups, and the log of the weighted ones', which might overflow.
+    Each lookup sees the counts of those before it."""
+    plain, logs = 1.0, 0.0
     for factor in range(0, places.first.shape[2], 2):
         cell, row = (
             _place(places, element, outer, k, factor),
             _place(places, element, outer, k, factor + 1),
         )
         count, total, power = state.store[cell], state.totals[row], places.powers[outer, factor]
-        if not places.gains[outer, factor]:
-            weight *= count if power == 1 else count**power
-            continue
         for earlier in range(0, factor, 2):
             added = places.gains[outer, earlier]
             count += added * (_place(places, element, outer, k, earlier) == cell)
             total += added * (_place(places, element, outer, k, earlier + 1) == row)
-        weight *= _rising(count, power) / _rising(total, power)
-    return weight
+        if power == 1:
+            plain *= max(count, 0.0) / max(total, _TINY)
+        elif places.gains[outer, factor]:
+            logs += _log_rising(count, power) - _log_rising(total, power)
+        else:
+            logs += power * math.log(max(count, _TINY))
+    return plain, logs if plain else -math.inf
 
 
 @kernel
@@ -246,9 +249,15 @@ def sweep_any(state: State, places: Places) -> None:
     for token in range(len(places.elements)):
         element, outer, k = places.elements[token], state.tokens[token, 0], state.tokens[token, 1]
         _add_to_lookups(state, places, element, outer, k, -1.0)
+        largest = -math.inf
         for value in range(outers):
             for inner in range(size):
-                state.weights[value * size + inner] = _weight(state, places, element, value, inner)
+                plain, logs = _weight(state, places, element, value, inner)
+                state.weights[value * size + inner], state.sums[value * size + inner] = plain, logs
+                largest = max(largest, logs)
+        for joint in range(outers * size):
+            if state.sums[joint] < largest:
+                state.weights[joint] *= math.exp(state.sums[joint] - largest)
         joint = _pick(state.weights, outers * size, state.uniforms[token], outer * size + k)
         state.tokens[token, 0], state.tokens[token, 1] = joint // size, joint % size
         _add_to_lookups(state, places, element, joint // size, joint % size, 1.0)
