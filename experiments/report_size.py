@@ -15,8 +15,9 @@ import citetopics as ct
 OFFLINE = ["--host-resolver-rules=MAP * ^NOTFOUND", "--no-proxy-server", "--dns-prefetch-disable"]
 
 
-def large_report(documents: int, topics: int) -> dict:
-    """A simulated corpus with ten links, a year and a title of twelve words for each document."""
+def large_report(documents: int, topics: int, texts: bool) -> dict:
+    """A simulated corpus with ten links, a year and a title of twelve words for each document.
+    With `texts`, the page has its hundred words too."""
     plain, generator = simulated(documents, 20_000, 100, 50, links=10), np.random.default_rng(0)
     words = np.array([f"term{number}" for number in range(plain.counts.shape[1])])
     corpus = ct.Corpus(
@@ -28,12 +29,13 @@ def large_report(documents: int, topics: int) -> dict:
         titles=map(" ".join, generator.choice(words, (documents, 12))),
         metadata={"year": generator.integers(1990, 2020, documents)},
     )
+    corpus.texts = [" ".join(words[row.indices].repeat(row.data)) for row in corpus.counts]
     fit = ct.fit(ct.LinkPLSALDA(topics), corpus, "online", max_iterations=3, threads=1)
     with tempfile.TemporaryDirectory() as folder:
-        path, started = Path(folder, "report.html"), time.perf_counter()
-        ct.explore.report(fit, path)
+        path, started = Path(folder, "report.html"), time.process_time()
+        ct.explore.report(fit, path, corpus=corpus if texts else None)
         row = {
-            "seconds_to_write": time.perf_counter() - started,
+            "seconds_to_write": time.process_time() - started,
             "megabytes": path.stat().st_size / 1e6,
         }
         return row | (_in_browser(path) if shutil.which("chromium") else {})
@@ -61,4 +63,6 @@ def _in_browser(path: Path) -> dict:
 if __name__ == "__main__":
     experiment = Experiment(__file__, __doc__)
     documents, topics = (500, 5) if experiment.quick else (20_000, 100)
-    experiment.table(experiment.cell(large_report, documents=documents, topics=topics))
+    sizes = {"documents": documents, "topics": topics}
+    cells = (experiment.cell(large_report, **sizes, texts=texts) for texts in (False, True))
+    experiment.table([row for cell in cells for row in cell])

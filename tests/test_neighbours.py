@@ -5,6 +5,7 @@ import pytest
 from sklearn.feature_extraction.text import TfidfTransformer
 
 import citetopics as ct
+from citetopics.explore import similarity
 
 
 def papers(counts, rows=slice(None)):
@@ -25,7 +26,8 @@ def fit(counts):
     return ct.fit(ct.LDA(2), papers(counts, slice(59)), max_iterations=20)
 
 
-def test_the_distance_is_mostly_that_of_tf_idf(fit, counts):
+def test_the_distance_is_mostly_that_of_tf_idf(fit, counts, monkeypatch):
+    monkeypatch.setattr(similarity, "_DENSE_WORDS", 15)
     found = ct.explore.similar_documents(fit, number=58, corpus=papers(counts))
     by_topics = ct.explore.similar_documents(fit, number=58).set_index(["document", "id"]).distance
     vectors = TfidfTransformer(sublinear_tf=True).fit_transform(counts[:59])

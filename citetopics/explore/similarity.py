@@ -15,7 +15,7 @@ from citetopics.fitting.using.result import Fit, require_fit
 from citetopics.utils.isolation import isolated
 from citetopics.utils.progress import tracked
 
-_CELLS = 2**22
+_CELLS, _DENSE_WORDS = 2**22, 200
 #: The topics' part in a similarity that has the words too. Cosines of words vary far less than
 #: those of topics, so a small part is enough to decide between close matches.
 _TOPICS_PART = 0.04
@@ -116,13 +116,14 @@ def nearest_rows(queries: Points, points: Points, number: int) -> tuple[np.ndarr
     """A block of queries at a time, so that no documents x documents matrix is ever held."""
     size, number = len(queries.works), min(number, len(points.works))
     nearest, distances = np.empty((size, number), int), np.empty((size, number))
-    by_word = None if points.words is None else points.words.T.tocsr()
+    frequent = _frequent_words(points)
+    (dense, rare), (dense_points, rare_points) = _split(queries, frequent), _split(points, frequent)
+    by_word = None if rare_points is None else rare_points.T.tocsr()
     blocks = graph.row_blocks(size if number else 0, len(points.works), _CELLS)
     for rows in tracked(blocks, "similar documents"):
-        block = queries.roots[rows] @ points.roots.T
-        if queries.words is not None:
-            block *= _TOPICS_PART
-            block += (1 - _TOPICS_PART) * (queries.words[rows] @ by_word).toarray()
+        block = dense[rows] @ dense_points.T
+        if rare is not None:
+            block += (rare[rows] @ by_word).toarray()
         block = 2 - 2 * block
         block[queries.works[rows, None] == points.works] = np.inf
         best = np.sort(block.argpartition(number - 1, axis=1)[:, :number])
@@ -130,3 +131,20 @@ def nearest_rows(queries: Points, points: Points, number: int) -> tuple[np.ndarr
         nearest[rows] = np.take_along_axis(best, order, 1)
         distances[rows] = np.take_along_axis(block, nearest[rows], 1).clip(0)
     return nearest, distances
+
+
+def _frequent_words(points: Points) -> np.ndarray:
+    """A sparse product costs the square of a word's documents, so these are multiplied densely."""
+    if points.words is None:
+        return np.zeros(0, dtype=int)
+    documents = np.bincount(points.words.indices, minlength=points.words.shape[1])
+    return np.argsort(-documents, kind="stable")[:_DENSE_WORDS]
+
+
+def _split(points: Points, frequent: np.ndarray) -> tuple[np.ndarray, sparse.csr_array | None]:
+    """A dense and a sparse part, weighted so that their inner products add up to the similarity."""
+    if points.words is None:
+        return points.roots, None
+    words = points.words * (1 - _TOPICS_PART) ** 0.5
+    dense = np.hstack([points.roots * _TOPICS_PART**0.5, words[:, frequent].toarray()])
+    return dense, graph.with_values(words, words.data * ~np.isin(words.indices, frequent))

@@ -48,9 +48,10 @@ def describe_documents(fit: Fit, rows: np.ndarray, corpus: Corpus | None) -> dic
     ids, lengths = [fit.ids[row] for row in rows], fit.training.lengths[rows]
     own = None if corpus is None else own_words(fit.training, corpus, rows)
     outside = is_outside(fit)
-    columns = describe_metadata(fit.metadata.iloc[rows], ids) | {
+    titles = [truncated(fit.titles[row], _TITLE) for row in rows] if fit.titles else None
+    columns = describe_metadata(fit.metadata.iloc[rows], ids, titles) | {
         "ids": ids,
-        "titles": [truncated(fit.titles[row], _TITLE) for row in rows] if fit.titles else None,
+        "titles": titles,
         "outside": np.flatnonzero(outside[rows]).tolist(),
         "lengths": lengths.astype(int).tolist(),
         "mixtures": _mixtures(fit.proportions.to_numpy()[rows], lengths > 0),
