@@ -210,3 +210,15 @@ def test_cited_targets_outside_the_corpus_become_empty_documents():
 def test_impossible_operations_say_why(call, cause):
     with pytest.raises(CitetopicsError, match=cause):
         call()
+
+
+def test_a_network_needs_no_text():
+    import networkx
+
+    of_graph = ct.Corpus(None, links=networkx.DiGraph([("a", "b"), ("c", "b")]))
+    of_matrix = ct.Corpus(None, links=of_graph.links.toarray(), ids=["a", "b", "c"])
+    for corpus in (of_graph, of_matrix):
+        assert corpus.ids == ["a", "b", "c"] and corpus.counts.sum() == 0
+        assert corpus.links.toarray().tolist() == [[0, 1, 0], [0, 0, 0], [0, 1, 0]]
+    with pytest.raises(ct.CitetopicsError, match="counts"):
+        ct.Corpus(None)

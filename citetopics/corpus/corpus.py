@@ -19,7 +19,7 @@ class Corpus:
 
     Args:
         counts: documents x words, whole numbers; SciPy sparse, anything like an array, or a
-            gensim corpus.
+            gensim corpus. None for a network of documents that have no text.
         links: documents x documents, where the row cites the column; or a networkx graph of ids.
         ids: a unique name for each document, kept as a string. Row numbers by default.
         vocabulary: the word of each column, a fitted vectoriser or a gensim `Dictionary`.
@@ -41,6 +41,14 @@ class Corpus:
         targets: Iterable[object] | None = None,
     ) -> None:
         vocabulary = foreign.words(vocabulary)
+        if counts is None and links is not None:
+            if foreign.is_graph(links):
+                ids = list(links if ids is None else ids)
+                size = len(ids)
+            else:
+                size = checks.count_matrix("links", links).shape[0]
+            # One word, which none has, so that nothing meets a table without columns.
+            counts = sparse.csr_array((size, len(vocabulary or [""])), dtype=np.int32)
         counts = foreign.counts(counts, vocabulary)
         self.counts: sparse.csr_array = checks.count_matrix("counts", counts)
         size, num_words = self.counts.shape
