@@ -215,10 +215,10 @@ def test_impossible_operations_say_why(call, cause):
 def test_a_network_needs_no_text():
     import networkx
 
-    of_graph = ct.Corpus(None, links=networkx.DiGraph([("a", "b"), ("c", "b")]))
-    of_matrix = ct.Corpus(None, links=of_graph.links.toarray(), ids=["a", "b", "c"])
+    of_graph = Corpus(None, links=networkx.DiGraph([("a", "b"), ("c", "b")]))
+    of_matrix = Corpus(None, links=of_graph.links.toarray(), ids=["a", "b", "c"])
     for corpus in (of_graph, of_matrix):
         assert corpus.ids == ["a", "b", "c"] and corpus.counts.sum() == 0
         assert corpus.links.toarray().tolist() == [[0, 1, 0], [0, 0, 0], [0, 1, 0]]
-    with pytest.raises(ct.CitetopicsError, match="counts"):
-        ct.Corpus(None)
+    with pytest.raises(CitetopicsError, match="counts"):
+        Corpus(None)

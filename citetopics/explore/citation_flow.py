@@ -84,7 +84,7 @@ def citation_flows(fit: Fit) -> pd.DataFrame:
         order = np.argsort(-distortion.flat[passing], kind="stable")
         strongest = passing[order[: 1 + (np.count_nonzero(~shuffled) - size) // 2]]
         shuffled.flat[strongest] = False
-        found += np.count_nonzero((counts >= needed).flat[strongest])
+        found += int((counts >= needed).flat[strongest].sum())
         again = _chance(graph.with_values(links, shuffled[ends]), topics, shuffled)
         chance = np.where(shuffled, again, chance)
     p_value = special.gammainc((rate + (counts - expected) / unit).clip(1e-9), rate)
