@@ -51,6 +51,7 @@ class Engine:
             self.message = Message(MEAN_ASSIGNMENT, program.data.known_assignments(), *storage)
             self.tables[MEAN_ASSIGNMENT] = self.message
         self.sweeps = Sweeps(self.program, values, self.tables, self.local, *storage)
+        self.autograd.mixtures += self.sweeps.mixtures
         self.estimates = [name for table in graph.tables.values() for _, name in table.prior]
         if graph.pairs:
             theta = self.local[graph.pairs.theta]
@@ -136,6 +137,8 @@ class Engine:
 
     def complete(self, names: Collection[str], also: Collection[str] = ()) -> None:
         """Finish these tables' counts. Those of `also` that came with them are kept for later."""
+        for mixture in self.sweeps.mixtures:
+            mixture.count({*names, *also})
         for layout in self.sweeps.layouts:
             if not layout.keyed.isdisjoint(names):
                 layout.fold({*names, *also})
@@ -153,8 +156,10 @@ class Engine:
     ) -> float:
         """Update these tables from their counts, and then these other parameters. Returns what
         that adds to the kernels' terms."""
+        parameters = [name for name in parameters if name not in frozen]
+        draws = [name for name in parameters if name in self.graph.shared_draws]
+        gain, parameters = self._redraw(draws), [name for name in parameters if name not in draws]
         self.complete(names)
-        gain, parameters = 0.0, [name for name in parameters if name not in frozen]
         for name in names:
             if not self.parameters_of(name) & frozen:
                 gain += self.tables[name].maximise()
@@ -166,6 +171,16 @@ class Engine:
         return gain + self.follow(
             names, [name for name in parameters if name not in self.estimates]
         )
+
+    def _redraw(self, parameters: list[str]) -> float:
+        """Update these shared draws, on which the elements' expected counts depend."""
+        if not parameters:
+            return 0.0
+        self._synchronise()
+        moved = self.autograd.apply(parameters, self.values)
+        self.values |= {name: moved[name].contiguous() for name in parameters}
+        self._forget_run()
+        return sum(mixture.take(self.values) for mixture in self.autograd.mixtures)
 
     def follow(self, names: Collection[str], parameters: list[str]) -> float:
         """Update these of autograd's parameters, and bring these tables up to date with them."""
@@ -194,9 +209,13 @@ class Engine:
             shares = torch.from_numpy(self.message.shares)
             self.autograd.data = self.program.data.with_assignments(shares)
 
-    def _rerun(self, names: Collection[str]) -> float:
+    def _forget_run(self) -> None:
         vars(self).pop("_run", None)
-        self._rest, computed = math.nan, (n for n in names if n in self.autograd.lookups)
+        self._rest = math.nan
+
+    def _rerun(self, names: Collection[str]) -> float:
+        self._forget_run()
+        computed = (name for name in names if name in self.autograd.lookups)
         gain = sum(self.tables[name].set_logs(self._logs(name)) for name in computed)  # type: ignore[attr-defined]
         return gain + sum(table.set_prior(self.values) for table in self._learned_priors)
 
@@ -220,12 +239,13 @@ class Engine:
 
     def terms(self) -> dict[str, Tensor]:
         """The compiled plates' parts of the bound, for each document that has a theta."""
-        rows = np.zeros((len(self.sweeps.citing) + 1, self.program.data.num_documents))
+        layouts = [*self.sweeps.mixtures, *self.sweeps.citing]
+        rows = np.zeros((len(layouts) + 1, self.program.data.num_documents))
         for block in self.sweeps.blocks:
             rows[:, block] = self.sweeps.visit(block, InnerLoop(0), self._messages)
         self.maximise(self._messages, [], frozenset())
         terms = {"text": -self.message.by_document()} if self.message else {}
-        for layout, row in zip(self.sweeps.citing, rows, strict=False):
+        for layout, row in zip(layouts, rows, strict=False):
             row[layout.impossible()] = -np.inf
             name = TERM_OF_PLATE.get(layout.group.plate, layout.group.plate)
             terms[name] = terms.get(name, 0) + row
@@ -255,6 +275,8 @@ class Engine:
             part.restore(saved)
         for table in self.local.values():
             table.set_prior(self.values)
+        for mixture in self.autograd.mixtures:
+            mixture.take(self.values)
         self._synchronise()
         self._rerun(self.moving)
         for layout in self.sweeps.layouts:

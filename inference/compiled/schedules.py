@@ -121,9 +121,12 @@ class OnlineSchedule(Schedule):
 
     def step(self, iteration: int) -> None:
         engine, inner = self.engine, InnerLoop(self.inner_sweeps, scored=False)
-        if engine.is_coupled and not engine.local:
-            for _ in range(self.inner_sweeps - 1):
-                engine.sweep_documents()
+        sweeps = self.inner_sweeps - 1 if engine.is_coupled and not engine.local else 0
+        if mixtures := engine.sweeps.mixtures:  # Their shared draws must move before the tables.
+            has_own = engine.by_document or any(x.group.assignments for x in mixtures)
+            sweeps = max(sweeps, 1) if has_own else 1
+        for _ in range(sweeps):
+            engine.sweep_documents()
         engine.exchange()
         moving, waiting = (
             [n for n in names if not frozenset() < engine.parameters_of(n) <= self.frozen]

@@ -13,6 +13,7 @@ from citetopics.inference.compiled.kernels import documents as kernel
 from citetopics.inference.compiled.kernels.records import GROUP, LOCAL, InnerLoop
 from citetopics.inference.compiled.layout import KernelLayout
 from citetopics.inference.compiled.local import Local
+from citetopics.inference.compiled.mixtures import MixtureLayout
 from citetopics.inference.compiled.shared import Shared
 from citetopics.inference.compiled.table import aligned_zeros
 from citetopics.inference.compiled.workers import Workers
@@ -29,6 +30,7 @@ class Sweeps:
 
     Attributes:
         citing, cited: the groups of the documents that have a theta, and of the targets' text.
+        mixtures: those of the first kind that read shared draws, and have a kernel of their own.
         blocks: the first of those documents, in runs that bound the memory of a visit.
     """
 
@@ -57,7 +59,13 @@ class Sweeps:
         self.cited = [layout for layout in self.layouts if layout.group.plate == "cited_words"]
         self.citing = [layout for layout in self.layouts if layout not in self.cited]
         self.plsa = Cited.of(self.cited[0], tables) if len(self.cited) == 1 else None
-        self.blocks = _blocks(self.citing, data.num_documents - data.layout.num_context)
+        self.mixtures = [
+            MixtureLayout(group, program, values, tables, self._kinds, workers)
+            for group in program.graph.mixtures
+        ]
+        self.layouts += self.mixtures
+        size = data.num_documents - data.layout.num_context
+        self.blocks = _blocks([*self.citing, *self.mixtures], size)
         self._cited_blocks = _blocks(self.cited, len(self.cited[0].rows) if self.cited else 0)
 
     def visit_all(self, inner: InnerLoop, collected: Collection[str]) -> float:
@@ -66,8 +74,13 @@ class Sweeps:
         return total + sum(self.visit_cited(b, inner, collected) for b in self._cited_blocks)
 
     def visit(self, documents: np.ndarray, inner: InnerLoop, collected: Collection) -> np.ndarray:
-        """Returns their terms: a row for each citing group, and one for the local tables."""
-        return self._visit(self.citing, self.local, documents, inner, collected)
+        """Returns their terms: a row for each mixture and each citing group, and one for the local
+        tables."""
+        rows = [mixture.visit(documents, inner.held) for mixture in self.mixtures]
+        if rows and not self.citing:
+            return np.vstack([*rows, np.zeros(len(documents))])
+        found = self._visit(self.citing, self.local, documents, inner, collected)
+        return np.vstack([*rows, found]) if rows else found
 
     def visit_cited(self, targets: np.ndarray, inner: InnerLoop, collected: Collection) -> float:
         if self.plsa and not inner.held:

@@ -33,8 +33,10 @@ class Derived(Updates):
             raise program.refusal
         self.program, self.data, graph = program, program.data, program.graph
         self.blocks = {name: graph.blocks[name] for name in graph.order if name not in left_out}
-        self.local = tuple(name for name in self.blocks if name in program.local)
-        self.shared = tuple(name for name in self.blocks if name not in program.local)
+        # An author's draw, say, belongs to the E-step of a fit, and new documents leave it alone.
+        moving = {*program.local, *(graph.shared_draws if self.data.statistics is None else ())}
+        self.local = tuple(name for name in self.blocks if name in moving)
+        self.shared = tuple(name for name in self.blocks if name not in moving)
 
     def describe(self) -> list[str]:
         return self.program.graph.describe()
@@ -47,7 +49,7 @@ class Derived(Updates):
     @property
     def assignments(self) -> tuple[tuple[str, str], ...]:  # type: ignore[override]
         closed = [name for name in self.local if self.blocks[name].form == CATEGORICAL]
-        plates = [(name, self.program.local[name]) for name in closed]
+        plates = [(name, self.program.local.get(name)) for name in closed]
         return tuple((name, plate) for name, plate in plates if plate and plate != "documents")
 
     def terms(self, values: Values) -> dict[str, Tensor]:
@@ -70,7 +72,9 @@ class Derived(Updates):
                 values, done = values | moved, done | moved.keys() - {name}
         return values
 
-    def bound_of(self, terms: tuple[Term, ...], values: Values) -> tuple[Bound, Tensor]:
+    def bound_of(
+        self, block: Block, terms: tuple[Term, ...], values: Values
+    ) -> tuple[Bound, Tensor]:
         """The run at these values, and this process's share of the sum of these terms."""
         bound = self.program.bound(values, self.data)
         return bound, self.share(bound, terms)
@@ -87,7 +91,7 @@ class Derived(Updates):
     def _objective(
         self, block: Block, terms: tuple[Term, ...], values: Values
     ) -> tuple[Bound, Tensor]:
-        bound, total = self.bound_of(terms, values)
+        bound, total = self.bound_of(block, terms, values)
         points = {n: values[n] for n in block.names if n in self.program.point_estimates}
         prior = self.program.priors.log_density(points, self.data)
         return bound, total + prior / self.data.layout.group.size

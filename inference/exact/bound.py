@@ -1,6 +1,6 @@
 """The bound of a model and guide, term by term."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,7 +15,16 @@ from citetopics.inference.graph import families
 from citetopics.inference.graph.discrete import PLATE_DIMS, Enumerated
 from citetopics.inference.graph.draws import NotExact
 from citetopics.inference.graph.statements import Term
-from citetopics.inference.graph.tracing import Latent, Site, Trace, replay, trace, unwrap, values_of
+from citetopics.inference.graph.tracing import (
+    Latent,
+    Site,
+    Trace,
+    free_dims,
+    replay,
+    trace,
+    unwrap,
+    values_of,
+)
 
 
 class Choices:
@@ -24,8 +33,8 @@ class Choices:
     "exact" samples nothing, "stock" samples the continuous sites, and "sampled" samples them all.
     """
 
-    def __init__(self, estimator: str) -> None:
-        self.estimator, self.next_dim = estimator, -PLATE_DIMS - 1
+    def __init__(self, estimator: str, dims: Iterator[int] | None = None) -> None:
+        self.estimator, self.dims = estimator, dims or free_dims({})
         self._enumerated: list[tuple[Site, Enumerated]] = []
 
     def __call__(self, site: Site) -> Latent:
@@ -40,7 +49,6 @@ class Choices:
 
     def enumerate(self, site: Site) -> Enumerated:
         support = site.fn.enumerate_support(expand=False)
-        self.next_dim -= 1
 
         def probabilities() -> Tensor:
             if isinstance(site.fn, base.Categorical | TableCategorical):
@@ -56,9 +64,7 @@ class Choices:
         if any(other.plates != site.plates for other in read):
             raise NotExact(site.name, "its guide depends on another plate's draw", "sampled")
         given = tuple(e for other, e in self._enumerated if read and other.plates == site.plates)
-        self._enumerated.append(
-            (site, Enumerated(support, self.next_dim + 1, probabilities, given))
-        )
+        self._enumerated.append((site, Enumerated(support, next(self.dims), probabilities, given)))
         return self._enumerated[-1][1]
 
     def stand_in(self, site: Site) -> Latent:
@@ -92,7 +98,8 @@ class Bound:
 
     @cached_property
     def enumerated(self) -> list[Enumerated]:
-        return [value for value in self.latents.values() if isinstance(value, Enumerated)]
+        own = [value for value in self.latents.values() if isinstance(value, Enumerated)]
+        return own + self.model.picks
 
     def term(self, key: Term) -> Tensor:
         """E[log p] of a model's site or -E[log q] of a guide's, weighted, shaped as its plates."""
@@ -150,5 +157,5 @@ class Bound:
                 and shape == (*value.value.shape[:-1], *guide.plate_shape)
                 and (site.weight == guide.weight).all()
             ):
-                return name, expectations.log_table(site).reshape(shape[0], -1).T
+                return name, expectations.log_table(site).expand(shape).reshape(shape[0], -1).T
         return None

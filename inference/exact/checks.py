@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import combinations
 
 import pyro
 import torch
@@ -167,11 +168,25 @@ def _check_summable(key: Term, bound: Bound) -> None:
         inside = bound.sites["guide", name].plates <= site.plates
         if isinstance(value, Enumerated) and expectations.varies_with(table, value) and not inside:
             raise NotExact(site.name, f"it reads site {name!r} from another plate", "sampled")
+    _check_picks(site, table, bound)
     # Points stand in for q below, so this is the only look at q itself.
     if key[0] == "guide" and isinstance(site.value, Enumerated):
         total = site.value.probabilities.sum(-1)
         if not ((total - 1).abs() < 1e-5).all():
             raise NotExact(site.name, "its guide's probabilities do not sum to one", "sampled")
+
+
+def _check_picks(site: Site, table: Tensor, bound: Bound) -> None:
+    """Two draws of a shared site are independent only if they are not the same one."""
+    picks = (x for x in bound.model.picks if expectations.varies_with(table, x))
+    read = [x.picked for x in picks if x.picked]
+    for name in {name for name, _ in read}:
+        if expectations.varies_with(table, bound.latents[name]):
+            read.append((name, torch.arange(site.plate_shape[-1], device=table.device)))
+    for (name, first), (other, second) in combinations(read, 2):
+        if name == other and ((first == second) & (site.weight > 0)).any():
+            reason = f"it reads site {name!r} twice, and some element gets the same draw both times"
+            raise NotExact(site.name, reason, "sampled")
 
 
 def _point(like: object, site: Site, place: int | None) -> Tensor:

@@ -26,6 +26,7 @@ from citetopics.inference.graph.draws import Draw, NotExact
 from citetopics.inference.graph.expressions import DRAW, POOLED, Expression, evaluate
 from citetopics.inference.graph.factors import Opaque, lookup_of
 from citetopics.inference.graph.families import expected, softmax_mean, with_log_softmax
+from citetopics.inference.graph.picks import Pick
 from citetopics.inference.graph.structure import Lookup
 from citetopics.inference.graph.tracing import (
     Latent,
@@ -33,6 +34,7 @@ from citetopics.inference.graph.tracing import (
     Site,
     Trace,
     averaged,
+    free_dims,
     replay,
     summed,
     trace,
@@ -101,7 +103,7 @@ class Predictor:
     ) -> None:
         self.program, self.values, self.data = program, values, program.data
         self._tables, self._further = dict(means), roles.further_sites(program.story)
-        self._columns: dict[Lookup, tuple[Tensor, Tensor]] = {}
+        self._columns: dict[Lookup | Pick, tuple[Tensor, Tensor]] = {}
         self._found: dict[str, list[Lookup] | None] = {}
 
     def log_probabilities(self, plate: str, entries: Entries) -> Tensor:
@@ -119,13 +121,14 @@ class Predictor:
     def matrix(self, plate: str, documents: Tensor, columns: Tensor) -> Tensor:
         """The columns are all of the plate's values, or for pairs the documents to be cited."""
         lookups, column = self._lookups(plate), "cited" if plate == "pairs" else "value"
-        sides = [x.columns & {"doc", column} for x in lookups or ()]
+        factors = _factors(lookups or [])
+        sides = [x.columns & {"doc", column} for x in factors]
         if lookups is None or any(len(side) > 1 for side in sides):
             every = self._entries(plate, *torch.cartesian_prod(documents, columns).T)
             found = self._each(plate, every).reshape(len(documents), len(columns))
         else:
             parts: list = [torch.ones(len(documents)), ["doc"], torch.ones(len(columns)), [column]]
-            for lookup, side in zip(lookups, sides, strict=True):
+            for lookup, side in zip(factors, sides, strict=True):
                 numbers = columns if column in side else documents if side else documents[:1]
                 if lookup not in self._columns or not self._columns[lookup][0].equal(numbers):
                     entries = self._entries(plate, numbers, numbers)
@@ -150,7 +153,7 @@ class Predictor:
         found = []
         for block in blocks:
             parts: list = [block.count, ["doc"]]
-            for lookup in lookups:
+            for lookup in _factors(lookups):
                 cells = self._cells(lookup, block)
                 parts += [cells.expand(*cells.shape[:-1], block.size), [*_sites(lookup), "doc"]]
             found.append(_contracted(parts, ["doc"]))
@@ -172,8 +175,13 @@ class Predictor:
         with torch.no_grad(), Parameters(self.values):
             return values_of(trace(self.program.guide, (self.program.few_pairs,), Means("exact")))
 
-    def _cells(self, lookup: Lookup, entries: Entries) -> Tensor:
+    def _cells(self, lookup: Lookup | Pick, entries: Entries) -> Tensor:
         """Its probability for each value of each site that it reads. -> (*values, N or 1)."""
+        if isinstance(lookup, Pick):
+            site, shared = self.program.story.guide[lookup.site], self._means[lookup.site]
+            assert isinstance(shared, Enumerated)
+            index = evaluate(lookup.index, {}, entries=entries)
+            return shared.probabilities.expand(*site.shape, -1)[index].T
         key, model = lookup.table.plain, self.program.story.model
         if key not in self._tables or lookup.argument != "table":
             draws = self._means if key.reads(DRAW) else {}
@@ -182,7 +190,8 @@ class Predictor:
                 evaluate(key, self.values) if is_plain else lookup.logs(self.values, draws).exp()
             )
             self._tables[key] = table
-        sizes = {site: model[site].size for site in sorted(lookup.draws)}
+        picked = {pick.name: pick.size for pick in lookup.picks}
+        sizes = {site: picked.get(site) or model[site].size for site in sorted(lookup.draws)}
         places = sum(steps(lookup, axis, sizes, entries) for axis in range(len(lookup.shape)))
         return self._tables[key].take(places).reshape(*sizes.values(), -1)  # type: ignore[arg-type]
 
@@ -200,16 +209,12 @@ class Predictor:
             for _ in range(number):
                 choices = Means(program.estimator)
                 latents = values_of(trace(program.guide, (program.few_pairs,), choices))
-                draws.append(
-                    torch.cat([self._block(latents, choices.next_dim, plate, b) for b in blocks])
-                )
+                draws.append(torch.cat([self._block(latents, plate, b) for b in blocks]))
         return torch.stack(draws).logsumexp(0) - math.log(len(draws))
 
-    def _block(
-        self, latents: dict[str, Latent], next_dim: int, plate: str, entries: Entries
-    ) -> Tensor:
-        own = Choices("sampled" if self.program.estimator == "sampled" else "stock")
-        own.next_dim = next_dim
+    def _block(self, latents: dict[str, Latent], plate: str, entries: Entries) -> Tensor:
+        estimator = "sampled" if self.program.estimator == "sampled" else "stock"
+        own = Choices(estimator, free_dims(latents))
 
         def choose(site: Site) -> Latent:
             if site.plate != plate:
@@ -219,7 +224,8 @@ class Predictor:
 
         data = self.program.few_pairs.with_entries({plate: entries})
         joint = torch.zeros(entries.size)
-        run = trace(self.program.model, (data,), choose).values()
+        whole = trace(self.program.model, (data,), choose, dims=own.dims)
+        run = whole.values()
         sites = [site for site in run if site.plate == plate and site.name not in self._further]
         drawn = [site for site in sites if site.observed and not isinstance(site.fn, dist.Unit)]
         for site in (site for site in run if site.plate == plate):
@@ -229,14 +235,22 @@ class Predictor:
             # A latent site that was sampled is already in proportion to its probability.
             elif site in drawn or not (site.observed or isinstance(site.value, Tensor)):
                 joint = joint + expectations.log_table(site)
-        for dim in range(next_dim, own.next_dim, -1):
-            joint = joint.logsumexp(dim, keepdim=True)
+        for value in (site.value for site in run if site.plate == plate):
+            if isinstance(value, Enumerated) and expectations.varies_with(joint, value):
+                joint = joint.logsumexp(value.dim, keepdim=True)
         outside = [value for value in latents.values() if isinstance(value, Enumerated)]
+        outside += whole.picks
         return expectations.sum_out(joint.exp(), outside).reshape(-1, entries.size).log().sum(0)
 
 
-def _sites(lookup: Lookup) -> list[str]:
-    return [f"site {name}" for name in sorted(lookup.draws)]
+def _factors(lookups: list[Lookup]) -> list[Lookup | Pick]:
+    """With the guide's probabilities of each shared draw that they read."""
+    return [*lookups, *{pick.name: pick for x in lookups for pick in x.picks}.values()]
+
+
+def _sites(factor: Lookup | Pick) -> list[str]:
+    names = [factor.name] if isinstance(factor, Pick) else sorted(factor.draws)
+    return [f"site {name}" for name in names]
 
 
 def _contracted(parts: list, kept: list[str]) -> Tensor:

@@ -95,9 +95,8 @@ class Program:
     def _verify(self, estimator: str) -> None:
         """The graph vouches for the elements of a plate that it can compile, so a few will do."""
         whole = self.on(self.data.hollow(())).few_pairs
-        few = {
-            group.plate: whole.first(group.plate, _CHECKED_ELEMENTS) for group in self.graph.groups
-        }
+        plates = {group.plate for group in self.graph.all_groups}
+        few = {plate: whole.first(plate, _CHECKED_ELEMENTS) for plate in plates}
         programs, at_points = (self.model, self.guide), checks.needs_points(self.graph)
         try:
             return checks.verify(*programs, (whole.with_entries(few),), estimator, at_points)
@@ -123,15 +122,32 @@ class Program:
         """Why this estimator would be wrong, if it would."""
         if checks.is_proved(self.graph):
             return None
+        found = None
         try:
             self._verify(estimator)
         except NotExact as error:
-            return error
-        mixing = (site for site in self.story.statements.values() if site.reads(MIXED))
-        if estimator != "sampled" and (site := next(mixing, None)):
-            reason = f"it reads site {min(site.reads(MIXED))!r} at other elements than its own"
-            return NotExact(site.name, reason, "sampled")
-        return None
+            found = error
+        return found if estimator == "sampled" else self._shared_otherwise(estimator, found)
+
+    def _shared_otherwise(self, estimator: str, found: NotExact | None) -> NotExact | None:
+        """A draw that other elements read comes before what the checks have `found`."""
+        sites = self.story.statements.values()
+        for site in (site for site in sites if site.reads(MIXED)):
+            name = min(site.reads(MIXED))
+            if self.story.model[name].plate == "documents" and site.plate != "documents":
+                reason = (
+                    f"it reads site {name!r} only after that is transformed, where indexing the "
+                    f"draw itself, as in table[{name}[words.doc]], would be exact"
+                )
+                return NotExact(site.name, reason, "sampled")
+            reason = f"it reads site {name!r} at other elements than its own"
+            return found or NotExact(site.name, reason, "sampled")
+        if shared := self.story.picked:
+            if estimator == "stock":
+                reason = "Pyro cannot enumerate a draw that other plates pick"
+                return NotExact(min(shared), reason, "sampled")
+            return found and NotExact(found.site, found.reason, "sampled")
+        return found
 
     def check_tokens(self, sampled: bool) -> None:
         checks.check_tokens(self.story, self.data.hollow(()), sampled)

@@ -18,6 +18,7 @@ from citetopics.inference.graph.axes import TRANSPOSES
 from citetopics.inference.graph.expressions import DRAW, MEAN, PARAMETER, Expression, Source
 from citetopics.inference.graph.families import NORMAL, family_of
 from citetopics.inference.graph.networks import MODULE_MARK
+from citetopics.inference.graph.picks import is_read_twice
 from citetopics.inference.graph.rules import MOVES
 from citetopics.inference.graph.statements import Statement, Story, Term
 from citetopics.inference.graph.structure import (
@@ -147,7 +148,11 @@ def blocks_of(story: Story, local: dict, priors: Priors, data: Data) -> dict[str
             sites = tuple(site.name for site in readers)
             if len(sites) == 1 or all(site.joint for site in readers):
                 form = CATEGORICAL if form == TABLE else BERNOULLI
-                yield Block((name,), form, terms(name), sites, damped=story.averaged in sites)
+                # Rows that meet in one term have no joint optimum in closed form.
+                meet = any(is_read_twice(s, own) for s in story.model.values() for own in sites)
+                yield Block(
+                    (name,), form, terms(name), sites, damped=meet or story.averaged in sites
+                )
         elif len(readers) == 1 and (family := family_of(readers[0].kind)):
             site = readers[0]
             found = [_argument(site.arguments[key], site) for key in family.arguments]

@@ -1,7 +1,9 @@
 """Stand-ins for discrete draws: every value at once, and the mean of a document's assignments."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,7 +12,7 @@ from citetopics.data import Data
 from citetopics.inference.cavi.factors.multinomial import sum_by
 from citetopics.inference.graph.draws import Draw
 from citetopics.inference.graph.families import independent, variance_under
-from citetopics.inference.graph.rules import Lazy
+from citetopics.inference.graph.rules import Lazy, mapped
 
 #: Dimensions kept for plates; enumerated sites take those to their left.
 PLATE_DIMS = 3
@@ -23,6 +25,7 @@ class Enumerated:
     Attributes:
         given: the earlier sites of its element on which those are conditional.
         certain: whether they are all 0 or 1.
+        picked: if these are some of a shared site's draws, that site and their places in it.
     """
 
     support: Tensor
@@ -30,6 +33,7 @@ class Enumerated:
     compute: Lazy
     given: tuple["Enumerated", ...] = ()
     certain: bool = False
+    picked: tuple[str, Tensor] | None = None
 
     def __post_init__(self) -> None:
         self.value = self.support.reshape(-1, *[1] * (-self.dim - 1))
@@ -58,6 +62,40 @@ class Enumerated:
         return Enumerated(
             support, self.dim, lambda: (value[..., None] == support).double(), (), True
         )
+
+
+class Pickable(Tensor):
+    """The values of an enumerated site, as the model gets them. Indexing them by a plate's column,
+    as in `topic[words.doc]`, gives those of the draws that the plate's elements pick."""
+
+    plain: Tensor
+    pick: Callable[[Tensor], Tensor]
+
+    @staticmethod
+    def of(values: Tensor, pick: Callable[[Tensor], Tensor]) -> "Pickable":
+        wrapped = values.as_subclass(Pickable)
+        wrapped.plain, wrapped.pick = values, pick
+        return wrapped
+
+    @classmethod
+    def __torch_function__(
+        cls, function: Callable, types: Any, args: tuple = (), kwargs: dict | None = None
+    ) -> Any:
+        name, first = function.__name__, args[0] if args else None
+        if isinstance(first, Pickable) and name == "__getitem__" and _is_column(args[1]):
+            return first.pick(args[1]).to(first.dtype)
+        args, kwargs = mapped(_plain, (args, kwargs or {}))
+        result = function(*args, **kwargs)
+        is_cast = isinstance(first, Pickable) and name in ("double", "long", "to")
+        return Pickable.of(result, first.pick) if is_cast else result  # type: ignore[union-attr]
+
+
+def _plain(x: Any) -> Any:
+    return x.plain if isinstance(x, Pickable) else x
+
+
+def _is_column(index: Any) -> bool:
+    return isinstance(index, Tensor) and index.dtype == torch.long and index.dim() == 1
 
 
 def mean_assignment(site: str, z: Enumerated | None, data: Data, exact: bool) -> Draw:

@@ -18,6 +18,7 @@ from citetopics.inference.graph.notation import (
     power,
     words,
 )
+from citetopics.inference.graph.picks import Pick
 from citetopics.inference.graph.statements import Statement
 from citetopics.inference.graph.structure import (
     BERNOULLI,
@@ -33,6 +34,7 @@ from citetopics.inference.graph.structure import (
     Graph,
     Group,
     Lookup,
+    Mixture,
 )
 
 _BY_GRADIENT = {
@@ -84,7 +86,7 @@ class _Writer:
 
     def update(self, block: Block) -> list[Formula]:
         graph, names = self.graph, ", ".join(_owners(block.names))
-        for group in graph.groups:
+        for group in graph.all_groups:
             for assignment in (a for a in group.assignments if a.parameter in block.names):
                 return [self._assignment(group, assignment, block)]
         for name, table in graph.tables.items():
@@ -118,9 +120,10 @@ class _Writer:
             log = expected_log(entry) if is_random else function("log", entry)
             for other in others:
                 log = over("sum", ", ".join(other.sites), joined(" * ", [_q(other), log]))
-            parts.append(
-                power(function("exp", log) if is_random or others else entry, lookup.power)
-            )
+            for pick in lookup.picks:
+                log = over("sum", pick.name, joined(" * ", [_picked(group, pick, pick.name), log]))
+            is_plain = not (is_random or others or lookup.picks)
+            parts.append(power(entry if is_plain else function("exp", log), lookup.power))
         if block.damped:
             self.uses_gradient = True
             pull = words(f"dF/dmean_assignment[doc[n], {self.story.averaged}] / lengths[doc[n]]")
@@ -129,7 +132,7 @@ class _Writer:
 
     def _table(self, name: str) -> list[Formula]:
         table = self.graph.tables[name]
-        uses = [(g, x) for g in self.graph.groups for x in g.lookups if name in x.tables]
+        uses = [(g, x) for g in self.graph.all_groups for x in g.lookups if name in x.tables]
         first = next((lookup for _, lookup in uses if not lookup.stacked), None)
         axes = self._axes(first) if first else ["c"]
         if len(table.parameters) == 2:
@@ -189,11 +192,13 @@ class _Writer:
             ]
         factors = [factor for factor in group.assignments if lookup.draws & set(factor.sites)]
         summed = [site for factor in factors for site in factor.sites if site not in fixed]
+        summed += [pick.name for pick in lookup.picks if pick.name not in fixed]
         where = (
             ", ".join([f"n in {group.plate}", *summed]) + ": " * bool(matches) + ", ".join(matches)
         )
         weight = [words(f"{group.scale * lookup.power:g}")] * (group.scale * lookup.power != 1)
         q = [cell(f.parameter, "n", *(fixed.get(site, site) for site in f.sites)) for f in factors]
+        q += [_picked(group, pick, fixed.get(pick.name, pick.name)) for pick in lookup.picks]
         return over("sum", where, joined(" * ", [*weight, cell("count", "n"), *q]))
 
     def _axes(self, lookup: Lookup) -> list[str]:
@@ -213,7 +218,7 @@ class _Writer:
         return [_index(index) for index in lookup.indices]
 
     def legend(self) -> Iterator[Formula]:
-        if self.graph.groups:
+        if self.graph.all_groups:
             yield words("Element n of a plate is value[n], seen count[n] times in document doc[n].")
         if self.uses_gradient:
             yield words(
@@ -233,6 +238,12 @@ def _index(index: Expression) -> str:
         return f"{column}[n]"
     arguments = ["n"] * bool(index.reads(COLUMN)) + sorted(index.reads(DRAW))
     return index.leaf(DRAW) or f"{index.name or 'index'}({', '.join(arguments)})"
+
+
+def _picked(group: Group, pick: Pick, value: str) -> Formula:
+    assert isinstance(group, Mixture)
+    names = dict(zip((other.name for other in group.picks), group.shared, strict=True))
+    return cell(names[pick.name], _index(pick.index), value)
 
 
 def _q(factor: Assignment) -> Formula:

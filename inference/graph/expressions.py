@@ -21,6 +21,8 @@ METADATA, WHOLE, DOCUMENTS, STRAY = "metadata", "whole", "documents", "stray"
 #: How it ties a plate's elements together: by pooling them, by pooling a site's draws, or
 #: by lining them up with a tensor of the plate's length.
 POOLED, MIXED, ALIGNED = "pooled", "mixed", "aligned"
+#: It indexes a discrete site that many elements share, as `topic[words.doc]` does.
+PICKED = "picked"
 #: A value left torch for Python, as in an `if`, so what follows may be otherwise in another run.
 ESCAPED = "escaped"
 

@@ -11,6 +11,7 @@ from citetopics.data.entries import PairEntries
 from citetopics.distributions import TableCategorical
 from citetopics.inference.graph import expressions as kinds
 from citetopics.inference.graph.expressions import COLUMN, DRAW, PARAMETER, Expression, evaluate
+from citetopics.inference.graph.picks import Pick, picks_of, with_picks
 from citetopics.inference.graph.statements import Statement
 from citetopics.inference.graph.structure import (
     BERNOULLI,
@@ -20,6 +21,7 @@ from citetopics.inference.graph.structure import (
     Graph,
     Group,
     Lookup,
+    Mixture,
     PairFactor,
 )
 
@@ -40,7 +42,9 @@ def add_factors(graph: Graph, data: Data) -> None:
             if plate == "pairs":
                 graph.pairs = _pairs(sites, graph, data)
             elif plate and plate != "documents":
-                graph.groups += _groups(plate, sites, graph)
+                groups = _groups(plate, sites, graph)
+                graph.groups += [group for group in groups if not isinstance(group, Mixture)]
+                graph.mixtures += [group for group in groups if isinstance(group, Mixture)]
         except Opaque as reason:
             graph.opaque[str(plate)] = str(reason)
 
@@ -79,8 +83,10 @@ def lookup_of(site: Statement, graph: Graph) -> Lookup:
             "has a row of probabilities for each element: write it as "
             "TableCategorical(table, index), with the table made outside the plate"
         )
-    for part in (*index, site.value):
-        drawn = (graph.story.model[name] for name in part.reads(DRAW))
+    picks = {pick.name: pick for pick in picks_of(graph.story.model, site.plate)}
+    indices = tuple(with_picks(part, picks.values()) for part in (*index, site.value))
+    for part in indices:
+        drawn = (graph.story.model[name] for name in part.reads(DRAW) - picks.keys())
         if part.reads(PARAMETER, kinds.MEAN) or any(x.plate != site.plate for x in drawn):
             raise opaque("has an index that reads a parameter, or a draw from another plate")
         along = (part.plate, part.axis, len(part.shape)) == (site.plate, -1, 1)
@@ -89,7 +95,8 @@ def lookup_of(site: Statement, graph: Graph) -> Lookup:
             raise opaque("has an index that is not computed from its own element alone")
     # A scale of words over links is no number where the links are hidden, and there are none.
     scale = site.scale if math.isfinite(site.scale) else 1.0
-    return Lookup(site.name, table, (*index, site.value), argument, scale)
+    read = (pick for name, pick in picks.items() if any(name in x.reads(DRAW) for x in indices))
+    return Lookup(site.name, table, indices, argument, scale, picks=tuple(read))
 
 
 def _probabilities(site: Statement) -> Expression:
@@ -122,8 +129,29 @@ def _groups(plate: str, sites: list[Statement], graph: Graph) -> list[Group]:
         own = [x for x in lookups if x.draws & names or x.draws == names]
         own = [replace(x, power=x.power / scale) for x in own]
         theirs = [part for part in assignments if names.issuperset(part.sites)]
-        groups.append(Group(plate, tuple(theirs), tuple(own), scale))
+        parts = plate, tuple(theirs), tuple(own), scale
+        if picks := tuple({pick.name: pick for x in own for pick in x.picks}.values()):
+            shared = tuple(_shared(pick, Group(*parts), picks, graph) for pick in picks)
+            groups.append(Mixture(*parts, picks, shared))
+        else:
+            groups.append(Group(*parts))
     return groups
+
+
+def _shared(pick: Pick, group: Group, picks: tuple[Pick, ...], graph: Graph) -> str:
+    """The parameter that has a row of probabilities for each draw of a picked site."""
+    site = graph.story.guide[pick.site]
+    if pick.index.reads(COLUMN) != {"doc"} or group.plate == "cited_words":
+        raise Opaque(f"site {site.name!r} is picked by something other than the document")
+    if sum(other.site == site.name for other in picks) > 1:
+        raise Opaque(f"an element reads two draws of site {site.name!r}")
+    if len(group.assignments) > 1:
+        raise Opaque(f"the sites that read site {site.name!r} have several factors in the guide")
+    for name in (name for name in graph.shared_draws if graph.blocks[name].sites == (site.name,)):
+        start = graph.story.parameters[name].start
+        if not site.index and start.shape in (site.shape, (*site.shape, site.size)):
+            return name
+    raise Opaque(f"the guide of site {site.name!r} has no probabilities of its own for each draw")
 
 
 def _assignments(plate: str, latents: list[Statement], graph: Graph) -> list[Assignment]:

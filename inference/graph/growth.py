@@ -27,7 +27,7 @@ def local_parameters(story: Story, data: Data, shared: Collection[str]) -> dict[
                 places[read] = plate, axis
             elif (read := leaf.leaf(DRAW)) and not story.model[read].plate:
                 raise _outside("model", read)
-        if site.joint:
+        if site.joint and site.plate:
             places[site.joint] = site.plate, 0
     local = {}
     for name, parameter in story.parameters.items():

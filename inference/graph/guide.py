@@ -2,7 +2,7 @@
 
 Each continuous site gets a factor of its own, of its prior's family or of one that covers its
 support. The discrete sites of one element get one joint factor, which is tighter than their
-product and quicker too.
+product and quicker too. One that other plates read has a factor of its own.
 """
 
 import math
@@ -42,12 +42,14 @@ def derived_guide(model: Callable[[Data], object], key: Hashable, data: Data) ->
 def _factors(model: Callable[[Data], object], data: Data) -> list[list[Statement]]:
     """The model's latent sites, by the factor that they belong to."""
     factors: dict[Any, list[Statement]] = {}
-    for site in read(model, None, data).latents:
+    story = read(model, None, data)
+    for site in story.latents:
         if site.weight.reads(PARAMETER, DRAW, MEAN):
             raise _underived(site, "its mask or scale depends on a parameter or a draw")
         if site.is_discrete and not site.size:
             raise _underived(site, f"its {site.kind.__name__} does not number its values")
         joined = site.is_discrete and site.plate and len(site.plates) == 1
+        joined = joined and site.name not in story.picked
         key = (site.plate, site.weight.signature()) if joined else site.name
         factors.setdefault(key, []).append(site)
     return list(factors.values())

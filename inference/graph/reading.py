@@ -135,6 +135,8 @@ class _Reader(Declarations):
             is_discrete = site.fn.has_enumerate_support or site.fn.support.is_discrete
             value.requires_grad_(not is_discrete)
             value.sums_to_one = isinstance(unwrap(site.fn)[0], base.Dirichlet)
+        if is_discrete and site.is_shareable:
+            self.recorder.shareable.add(site.name)
         along = plate if is_discrete or plate != "documents" else None
         source = Source(kinds.DRAW, site.name, along or "")
         return self.recorder.leaf(value, source, plate=along, axis=axis)

@@ -18,6 +18,7 @@ from citetopics.inference.graph.axes import axis_after, is_cellwise
 from citetopics.inference.graph.draws import IN_PLACE
 from citetopics.inference.graph.expressions import VARYING, Expression, Source
 from citetopics.inference.graph.lookups import Lookups, Rows, memory_of, name_of
+from citetopics.inference.graph.picks import picked_site
 from citetopics.inference.graph.rules import leaves, mapped
 
 _SIZES = {"shape", "size", "numel", "nelement", "__len__"}
@@ -57,6 +58,7 @@ class Recorder(Lookups):
     Attributes:
         pooled, whole: the plates whose entries it pools, and those that it reads as `data.words`.
         escaped: the sources of the values that it has taken into Python so far.
+        shareable: the discrete sites whose draws the elements of other plates may pick.
     """
 
     def __init__(self, num_documents: int) -> None:
@@ -64,6 +66,7 @@ class Recorder(Lookups):
         self.num_documents = num_documents
         self.pooled, self.whole = set[str](), set[str]()
         self.hollow: dict[str, Hollow] = {}
+        self.shareable: set[str] = set()
         self.escaped: frozenset[Source] = frozenset()
         # Holding the tensor keeps its id from being used again.
         self._known: dict[int, tuple[Tensor, Expression]] = {}
@@ -213,6 +216,12 @@ class Recorder(Lookups):
             return Expression.fixed(result, *(s for s in node.sources if s.kind != kinds.COLUMN))
 
     def _follow_plates(self, node: Expression) -> None:
+        if (site := picked_site(node)) in self.shareable:
+            index = node.operands[1]
+            node.sources |= {Source(kinds.PICKED, str(site))}
+            by_document = index.constant is not None and index.shape == (self.num_documents,)
+            node.plate = "documents" if by_document else index.plate
+            return
         along = [part for part in node.operands if part.plate]
         axes = {part: axis_after(node, part, part.axis) for part in along}
         places = {(part.plate, axis) for part, axis in axes.items() if axis is not None}

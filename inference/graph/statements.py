@@ -6,7 +6,7 @@ from functools import cached_property
 import pyro.distributions as dist
 import torch
 
-from citetopics.inference.graph.expressions import Expression, Source
+from citetopics.inference.graph.expressions import PICKED, Expression, Source
 from citetopics.inference.graph.parameters import Declared
 from citetopics.inference.graph.starts import SitePrior
 
@@ -126,6 +126,11 @@ class Story:
         """The plates whose values the model observes, and does not just read or put a factor on."""
         seen = (site for site in self.model.values() if site.observed and not site.is_factor)
         return {site.plate for site in seen if site.plate}
+
+    @cached_property
+    def picked(self) -> set[str]:
+        """The discrete sites whose draws other plates' elements pick, and so share."""
+        return {name for site in self.model.values() for name in site.reads(PICKED)}
 
     @property
     def latents(self) -> list[Statement]:

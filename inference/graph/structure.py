@@ -5,6 +5,7 @@ The derived guide, the equations, the kernels, the proportions and the predictio
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import torch
@@ -14,6 +15,7 @@ from citetopics.data.entries import Values
 from citetopics.inference.graph.expressions import COLUMN, DRAW, Expression, evaluate
 from citetopics.inference.graph.families import FAMILIES, NORMAL, Family, expected
 from citetopics.inference.graph.networks import MODULE_MARK
+from citetopics.inference.graph.picks import Pick
 from citetopics.inference.graph.statements import Story, Term
 from citetopics.inference.priors import Priors
 
@@ -61,6 +63,7 @@ class Lookup:
         power: its weight, as a multiple of its element's.
         tables: the names of those that it reads: one, or those that its own is stacked from.
         stacked: whether its table is their cells in another arrangement, as `torch.stack` makes.
+        picks: the shared draws that its indices read, each as if it were a site of the element.
     """
 
     site: str
@@ -70,6 +73,7 @@ class Lookup:
     power: float
     tables: tuple[str, ...] = ()
     stacked: bool = False
+    picks: tuple[Pick, ...] = ()
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -135,6 +139,22 @@ class Group:
         return math.prod(self.sizes.values())
 
 
+@dataclass(frozen=True)
+class Mixture(Group):
+    """Tied sites that also read draws which all of a document's elements share.
+
+    Attributes:
+        shared: for each of the `picks`, the parameter that holds its site's probabilities.
+    """
+
+    picks: tuple[Pick, ...] = ()
+    shared: tuple[str, ...] = ()
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return super().sizes | {pick.name: pick.size for pick in self.picks}
+
+
 class PairFactor(NamedTuple):
     """Each side of a pair draws a topic from its `theta`, and `eta` is the chance of their link. In
     the guide, a document's absent pairs share one row of each of the two `lambdas`."""
@@ -163,7 +183,7 @@ class Graph:
     Attributes:
         local: the parameters that grow with the corpus, each with the plate that its rows follow.
         blocks: each parameter's, which says how it is updated.
-        groups, pairs: the factors that a kernel can run.
+        groups, mixtures, pairs: the factors that a kernel can run.
         opaque: why each of the other plates is left to autograd.
     """
 
@@ -172,6 +192,7 @@ class Graph:
     priors: Priors
     blocks: dict[str, Block]
     groups: list[Group] = field(default_factory=list)
+    mixtures: list[Mixture] = field(default_factory=list)
     pairs: PairFactor | None = None
     tables: dict[str, TableSource] = field(default_factory=dict)
     opaque: dict[str, str] = field(default_factory=dict)
@@ -186,9 +207,25 @@ class Graph:
         """The parameters as a sweep takes them: the documents' own, and then the shared ones."""
         forms = [CATEGORICAL, BERNOULLI, *(family.name for family in FAMILIES)]
         forms += [GRADIENT, TABLE, PROBABILITY, UNUSED]
-        return sorted(
-            self.blocks, key=lambda n: (n not in self.local, forms.index(self.blocks[n].form))
-        )
+
+        def place(name: str) -> tuple[bool, float]:
+            if name in self.shared_draws:  # They follow the assignments of the elements.
+                return False, forms.index(BERNOULLI) + 0.5
+            return name not in self.local, forms.index(self.blocks[name].form)
+
+        return sorted(self.blocks, key=place)
+
+    @cached_property
+    def shared_draws(self) -> list[str]:
+        """The parameters that are the probabilities of discrete sites which other plates pick."""
+        picked = self.story.picked
+        return [name for name, block in self.blocks.items() if picked.intersection(block.sites)]
+
+    @property
+    def beyond_tables(self) -> dict[str, str]:
+        """The sites of the compiled plates that `groups` and Dirichlet tables do not explain."""
+        picks = (pick for mixture in self.mixtures for pick in mixture.picks)
+        return {pick.site: "a draw that many elements share" for pick in picks}
 
     def describe(self, in_kernel: bool = False) -> list[str]:
         """How each parameter is updated. The kernels know a few forms that autograd does not."""
@@ -208,6 +245,8 @@ class Graph:
         sites = {parameter: name for name, table in computed for parameter in table.parameters}
         for name in (name for name in self.blocks if name not in self.in_kernel):
             why = "it is not just a table of the compiled plates"
+            if name in self.shared_draws:
+                why = "other sites may read its draw; the kernel gives what its elements say of it"
             if name in sites:
                 why = f"the model computes the table of site {sites[name]!r} from it"
             notes.append(f"in torch: the update of {name.partition(MODULE_MARK)[0]}, since {why}")
@@ -216,16 +255,20 @@ class Graph:
     @property
     def compiled(self) -> list[str]:
         """The plates that the kernels have."""
-        plates = list(dict.fromkeys(group.plate for group in self.groups))
+        plates = list(dict.fromkeys(group.plate for group in self.all_groups))
         return [*plates, "pairs"] if self.pairs else plates
 
     @property
+    def all_groups(self) -> list[Group]:
+        return [*self.groups, *self.mixtures]
+
+    @property
     def lookups(self) -> list[Lookup]:
-        return [lookup for group in self.groups for lookup in group.lookups]
+        return [lookup for group in self.all_groups for lookup in group.lookups]
 
     @property
     def assignments(self) -> list[str]:
-        return [part.parameter for group in self.groups for part in group.assignments]
+        return [part.parameter for group in self.all_groups for part in group.assignments]
 
     @property
     def in_kernel(self) -> list[str]:

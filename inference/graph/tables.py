@@ -29,7 +29,9 @@ from citetopics.inference.graph.structure import (
     TABLE,
     Block,
     Graph,
+    Group,
     Lookup,
+    Mixture,
     TableSource,
 )
 
@@ -49,18 +51,18 @@ def add_tables(graph: Graph) -> None:
         name = computed.setdefault((lookup.table.plain, lookup.argument), lookup.site)
         read = lookup.table.reads(PARAMETER)  # Though it be detached.
         held = (n for n, b in graph.blocks.items() if ("model", name) in b.terms or n in read)
-        graph.tables[name] = TableSource(
-            COMPUTED, tuple(n for n in held if n not in graph.assignments)
-        )
+        discrete = {*graph.assignments, *graph.shared_draws}
+        graph.tables[name] = TableSource(COMPUTED, tuple(n for n in held if n not in discrete))
         return replace(lookup, tables=(name,))
 
     graph.tables = dict(tables)
     graph.groups = [replace(g, lookups=tuple(map(placed, g.lookups))) for g in graph.groups]
+    graph.mixtures = [replace(g, lookups=tuple(map(placed, g.lookups))) for g in graph.mixtures]
 
 
 def _native(graph: Graph) -> dict[str, TableSource]:
     story, tables = graph.story, {}
-    uses = {x.site: (group.plate, x) for group in graph.groups for x in group.lookups}
+    uses = {x.site: (group, x) for group in graph.all_groups for x in group.lookups}
     readers: dict[str, list[Lookup]] = {}
     for block in dict.fromkeys(graph.blocks.values()):
         name = block.sites[0] if block.family else block.names[0]
@@ -168,9 +170,10 @@ def _is_direct(lookup: Lookup, graph: Graph) -> bool:
     return bool(is_variable) and lookup.argument == argument and is_softmax == is_normal
 
 
-def _is_own(plate: str, lookup: Lookup, graph: Graph) -> bool:
+def _is_own(group: Group, lookup: Lookup, graph: Graph) -> bool:
     first, *others = lookup.indices
-    by_document = plate != "cited_words" and first.leaf(COLUMN) == "doc"
+    in_kernel = group.plate != "cited_words" and not isinstance(group, Mixture)
+    by_document = in_kernel and first.leaf(COLUMN) == "doc"
     return by_document and _is_direct(lookup, graph) and not any(x.reads(COLUMN) for x in others)
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import count
 from typing import Any
 
 import pyro
@@ -18,8 +20,8 @@ from citetopics.data import Data
 from citetopics.data.plates import MEAN_ASSIGNMENT
 from citetopics.data.sites import keeping_mask
 from citetopics.errors import CitetopicsError
-from citetopics.inference.graph.discrete import Enumerated, mean_assignment
-from citetopics.inference.graph.draws import IN_PROGRAM, Draw
+from citetopics.inference.graph.discrete import PLATE_DIMS, Enumerated, Pickable, mean_assignment
+from citetopics.inference.graph.draws import IN_PROGRAM, Draw, NotExact
 from citetopics.inference.graph.lookups import as_lookup
 from citetopics.inference.graph.networks import MODULE_MARK, Substitution
 
@@ -49,6 +51,12 @@ class Site:
         return next((name for name, dim, _ in self.plates if dim == -1), None)
 
     @property
+    def is_shareable(self) -> bool:
+        """Whether it is one row of draws, of the documents or of a plate of the story's own."""
+        is_a_row = len(self.plates) == 1 and self.plate and not self.fn.event_shape
+        return bool(is_a_row) and (self.plate == "documents" or not self.in_corpus)
+
+    @property
     def plate_shape(self) -> torch.Size:
         sizes = {dim: size for _, dim, size in self.plates}
         return torch.Size(sizes.get(dim, 1) for dim in range(min(sizes, default=0), 0))
@@ -71,6 +79,8 @@ class Trace(dict[str, Site]):
         self.computed: dict[str, Tensor | Draw] = {}
         #: The site whose mean the model takes, if any.
         self.averaged = ""
+        #: The shared draws that it has picked, for each distinct index.
+        self.picks: list[Enumerated] = []
 
 
 class Parameters(Messenger):
@@ -108,9 +118,11 @@ class Parameters(Messenger):
 
 
 class _Sites(Messenger):
-    def __init__(self, choose: Callable[[Site], Latent], average: Average) -> None:
+    def __init__(
+        self, choose: Callable[[Site], Latent], average: Average, dims: Iterator[int] | None
+    ) -> None:
         super().__init__()
-        self.choose, self.average, self.sites = choose, average, Trace()
+        self.choose, self.average, self.dims, self.sites = choose, average, dims, Trace()
         self._unread: dict[str, Tensor] = {}
 
     def _pyro_post_param(self, msg: dict) -> None:
@@ -175,6 +187,25 @@ class _Sites(Messenger):
         value = site.value if site.observed else self.choose(site)
         self.sites[name] = replace(site, value=value)
         msg.update(value=value.value if isinstance(value, Enumerated) else value, done=True)
+        if isinstance(value, Enumerated) and self.dims and site.is_shareable:
+            msg["value"] = Pickable.of(value.value, partial(self._pick, name, None))
+
+    def _pick(self, name: str, among: Tensor | None, index: Tensor) -> Tensor:
+        """Under a mean-field guide, picked draws are one more enumerated site."""
+        site, index = self.sites[name], index if among is None else among[index]
+        whole, picks = site.value, self.sites.picks
+        if whole.given:
+            raise NotExact(name, "it is shared, and its guide depends on another draw", "sampled")
+
+        def probabilities() -> Tensor:
+            return whole.probabilities.expand(*site.plate_shape, -1)[index]
+
+        same = (x for x in picks if x.picked and x.picked[0] == name and x.picked[1].equal(index))
+        if (found := next(same, None)) is None:
+            dim = next(self.dims)  # type: ignore[arg-type]
+            found = Enumerated(whole.support, dim, probabilities, (), whole.certain, (name, index))
+            picks.append(found)
+        return Pickable.of(found.value, partial(self._pick, name, index))
 
 
 def _as_factor(kind: type, args: tuple, kwargs: dict) -> Any:
@@ -218,9 +249,11 @@ def trace(
     arguments: tuple,
     choose: Callable[[Site], Latent],
     average: Average = averaged,
+    dims: Iterator[int] | None = None,
 ) -> Trace:
-    """The sites of one run, in which `choose` gives each latent site its value."""
-    with _Sites(choose, average) as recorded, pyro.validation_enabled(False):
+    """The sites of one run, in which `choose` gives each latent site its value. `dims` are free
+    for the values of any shared draws that it picks."""
+    with _Sites(choose, average, dims) as recorded, pyro.validation_enabled(False):
         try:
             on_device(program)(*arguments)
         except Exception as error:
@@ -240,9 +273,15 @@ def replay(
             raise _unguided(site.name)
         return latents[site.name]
 
-    sites = trace(program, arguments, choose, average)
+    sites = trace(program, arguments, choose, average, free_dims(latents))
     match(sites, latents)
     return sites
+
+
+def free_dims(latents: Mapping[str, Latent]) -> Iterator[int]:
+    """Those to the left of the plates' and of these sites' own."""
+    taken = (value.dim for value in latents.values() if isinstance(value, Enumerated))
+    return count(min(taken, default=-PLATE_DIMS) - 1, -1)
 
 
 def match(sites: Mapping[str, Any], latents: Collection[str]) -> None:

@@ -47,6 +47,8 @@ class SVISteps(Stepper):
         batch_size: int | None,
         hybrid: Updates | None,
     ) -> None:
+        if estimator == "stock" and program.story.picked and (refusal := program.unfit(estimator)):
+            raise refusal
         self.program, self.hybrid = program, hybrid
         data = program.data
         plates = program.story.plates - ({"pairs"} if program.samples_pairs else set())

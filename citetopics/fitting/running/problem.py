@@ -89,7 +89,7 @@ class Problem:
 
     def check_elements(self) -> None:
         """What laying the plates out for the kernels would have found, for a method in torch."""
-        if not self.hand_written and self.program.graph.groups:
+        if not self.hand_written and self.program.graph.all_groups:
             self.program.check_values()
 
     def not_compiled(self) -> str | None:

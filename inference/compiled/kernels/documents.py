@@ -38,10 +38,10 @@ from citetopics.inference.compiled.kernels.records import (
     table_of,
 )
 
-#: The rows of `work`. For each local cell: its parameters, its prior, the log that the elements see
-#: and their expected counts. For each state: its log weight, that as it was used, the elements'
+#: The rows of `work`. For each local cell: its parameters, its prior's, the log that the elements
+#: see and their expected counts. For each state: its log weight, that as it was used, the elements'
 #: sums, and their expected counts.
-FIRST, SECOND, PRIOR, LOG, ADDED, WEIGHT, USED, SUMS, STATES, ROWS = range(10)
+FIRST, SECOND, PRIOR, PRIOR_RATE, LOG, ADDED, WEIGHT, USED, SUMS, STATES, ROWS = range(11)
 
 
 @kernel
@@ -69,7 +69,7 @@ def visit(
     """
     added = _row(work, ADDED, 0, work.shape[1])
     for site in sites:  # Padding adds nothing to a bound, and has no part in a Newton step.
-        for row in (FIRST, SECOND, PRIOR):
+        for row in (FIRST, SECOND, PRIOR, PRIOR_RATE):
             _cells(work, row, site)[:] = 0.0 if site.precision and row != SECOND else 1.0
     for j in range(first, last):
         for site in sites:
@@ -79,7 +79,9 @@ def visit(
             final = sweep >= inner.sweeps - 1
             scored = inner.gain > 0 or (final and inner.scored)
             for site in sites:
-                if not site.precision:
+                if site.exposure:
+                    _gamma_logs(site, work)
+                elif not site.precision:
                     _dirichlet_logs(site, work, inner.sweeps == 0)
                 elif newton is not None:
                     _normal_logs(site, work, newton, inner.sweeps == 0)
@@ -93,7 +95,9 @@ def visit(
             bounds[-1, j] = 0.0
             for site in sites:
                 change = bound = rest = 0.0
-                if not site.precision:
+                if site.exposure:
+                    change, bound = _gamma(site, work, inner, scored)
+                elif not site.precision:
                     change, bound = _dirichlet(site, work, inner, scored)
                 elif newton is not None:
                     change, bound, rest = _normal(site, documents[j], work, newton, inner, scored)
@@ -123,6 +127,8 @@ def _load(site: Any, d: int, work: Array) -> None:
     copy(reals(site.prior, d * site.prior_step, size), prior)
     if site.second:
         copy(reals(site.second, d * size, size), _cells(work, SECOND, site))
+    if site.exposure:
+        copy(reals(site.prior_rate, d * site.prior_step, size), _cells(work, PRIOR_RATE, site))
     if site.offsets:
         offsets = reals(site.offsets, d * size, size)
         for c in range(size):
@@ -279,6 +285,34 @@ def _dirichlet(site: Any, work: Array, inner: InnerLoop, scored: bool) -> tuple[
             bound -= special.lgamma(
                 _row(work, FIRST, site.start + row * site.size, site.size).sum()
             )
+    return moved, bound
+
+
+@inlined
+def _gamma_logs(site: Any, work: Array) -> None:
+    shape, rate = _cells(work, FIRST, site), _cells(work, SECOND, site)
+    logs = _cells(work, LOG, site)
+    for c in range(len(shape)):
+        logs[c] = special.digamma(shape[c]) - special.log(rate[c])
+
+
+@inlined
+def _gamma(site: Any, work: Array, inner: InnerLoop, scored: bool) -> tuple[float, float]:
+    """As `_dirichlet`. The bound leaves out the Poisson's total rate, which `Rates` has."""
+    shape, rate = _cells(work, FIRST, site), _cells(work, SECOND, site)
+    a, b = _cells(work, PRIOR, site), _cells(work, PRIOR_RATE, site)
+    logs, added = _cells(work, LOG, site), _cells(work, ADDED, site)
+    exposure, moved, bound = reals(site.exposure, 0, len(shape)), 0.0, 0.0
+    if inner.movement:
+        for c in range(len(shape)):
+            moved += abs(a[c] + added[c] - shape[c]) + abs((b[c] + exposure[c]) / rate[c] - 1)
+    if inner.sweeps:
+        for c in range(len(shape)):
+            shape[c], rate[c] = a[c] + added[c], b[c] + exposure[c]
+    if scored:
+        for c in range(len(shape)):
+            bound += special.lgamma(shape[c]) + (a[c] - shape[c]) * logs[c]
+            bound += shape[c] * (1 - special.log(rate[c]) - b[c] / rate[c])
     return moved, bound
 
 

@@ -38,13 +38,15 @@ def _record(integers: str, *reals: str) -> np.dtype:
 
 #: A site that only its own document reads: `rows` x `size` cells for each document, which lie from
 #: `start` among all such cells.
-#:     first, second: gamma; or lambda and nu2
-#:     prior, prior_step: alpha or mu, with a step of 0 if all documents have one
+#:     first, second: gamma; or lambda and nu2; or a Gamma's shape and rate
+#:     prior, prior_step: alpha, mu or the prior's shape, with a step of 0 if all documents have one
+#:     prior_rate, exposure: a Gamma's, and what its Poisson counts add to that; otherwise 0
 #:     offsets: the counts that pairs give a Dirichlet, or 0
 #:     precision, scratch: a normal's, and where its work space begins; 0 for a Dirichlet
 #:     constant: the normaliser of a document's prior
 LOCAL = _record(
-    "first second prior prior_step offsets precision scratch rows size start", "constant"
+    "first second prior prior_step prior_rate exposure offsets precision scratch rows size start",
+    "constant",
 )
 #: A plate's tied sites, whose J joint states are to the kernel what topics are to LDA.
 #:     indptr, indices, counts, entries: the matrix of documents x keys, and its number of entries
