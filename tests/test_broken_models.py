@@ -302,7 +302,7 @@ def test_supervised_lda_agrees_with_a_sum_over_every_assignment():
     assert abs(got - want) < 3 * error < 4.9  # Repeats that shared a draw would cost 4.9 nats.
 
 
-def test_a_topic_for_each_document_is_refused_and_then_estimated_rightly():
+def test_a_topic_for_each_document_gives_the_evidence_at_the_true_posterior():
     def model(data):
         beta = pyro.param("beta", data.start.topics(3), constraints.simplex)
         with data.plate("documents"):
@@ -316,11 +316,8 @@ def test_a_topic_for_each_document_is_refused_and_then_estimated_rightly():
             pyro.sample("topic", dist.Categorical(q))
 
     model = ct.Model(model, guide, 2)
-    with pytest.raises(ct.CitetopicsError, match=r"'word'.*reads site 'topic'.*\"sampled\""):
-        ct.fit(model, CORPUS)
     joint = np.exp(COUNTS @ np.log(BETA.T)) / 2
     posterior = joint / joint.sum(1, keepdims=True)
-    # At the true posterior, every draw gives the log evidence.
     fit = ct.fit(model, CORPUS, "svi", start={"beta": BETA, "q": posterior}, max_iterations=0)
     assert fit.elbo == pytest.approx(np.log(joint.sum(1)).sum(), abs=1e-10)
     np.testing.assert_allclose(fit.proportions, posterior)

@@ -139,5 +139,5 @@ def test_what_has_no_exact_bound_is_refused_with_the_site_and_a_remedy(chance, r
 
 def test_pyro_s_own_enumeration_is_refused_for_a_shared_draw():
     model = example("mixture_of_unigrams").make_model(2)
-    with pytest.raises(ct.CitetopicsError, match="'topic'.*Pyro cannot enumerate"):
+    with pytest.raises(ct.CitetopicsError, match=r"'topic'.*Pyro cannot enumerate"):
         ct.fit(model, random_corpus(0), "svi", estimator="stock")
