@@ -31,6 +31,8 @@ class TableCategorical(TorchDistribution):
 
     arg_constraints: ClassVar[dict] = {}
     has_enumerate_support = True
+    #: The library's own lookups in the factors of a Poisson's rate are not.
+    is_normalised = True
 
     def __init__(self, table: Tensor, *index: Tensor) -> None:
         shape = table.shape

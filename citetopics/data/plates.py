@@ -12,9 +12,10 @@ import pyro
 import torch
 from pyro import poutine
 from pyro.poutine.runtime import effectful
-from scipy import sparse
+from scipy import sparse, special
 from torch import Tensor
 
+from citetopics.corpus import graph
 from citetopics.data.entries import Entries, Hollow
 from citetopics.data.layout import Layout
 from citetopics.data.metadata import Categories
@@ -152,7 +153,38 @@ class Data(Observed):
         words' topics. A document without words has even shares."""
         return _mean_assignment(self, z)
 
+    @property
+    def counts(self) -> Tensor:
+        """Documents x words. Under `Poisson(theta @ beta)`, a fit never builds it."""
+        return _matrix(self, "words")
+
+    @property
+    def citations(self) -> Tensor:
+        """Documents x targets, as `counts` is for words."""
+        return _matrix(self, "links")
+
     # What follows is for the library's other modules.
+
+    def dense(self, plate: str) -> Tensor:
+        def build() -> Tensor:
+            matrix, rows = self.matrix(plate)
+            return torch.as_tensor(matrix[rows].astype(np.float64).toarray(), device=self.device)
+
+        self.note("whole", plate, counts := self.remembered(("dense", plate), build))
+        return counts
+
+    def log_factorials(self, plate: str) -> Tensor:
+        """Their sum over each document's counts. (D,)."""
+
+        def build() -> Tensor:
+            matrix, sums = self.layout.links if plate == "links" else self.layout.counts, []
+            for span in graph.spans(matrix.indptr):
+                block = graph.row_range(matrix, *span)
+                logs = special.gammaln(block.data + 1.0)
+                sums.append(np.bincount(graph.entry_rows(block), logs, block.shape[0]))
+            return self.tensor(np.concatenate(sums)[self.layout.rows].astype(np.float64))
+
+        return self.remembered(("log_factorials", plate), build)
 
     def known_assignments(self) -> Tensor:
         """The part of the mean assignments that the words plate does not give."""
@@ -233,6 +265,11 @@ class Data(Observed):
                 'use method="svi", which samples them, or data.sample_pairs'
             )
         return self.pairs.entries()
+
+
+@effectful(type="matrix")
+def _matrix(data: Data, plate: str) -> Tensor:
+    return data.dense(plate)
 
 
 @effectful(type=MEAN_ASSIGNMENT)

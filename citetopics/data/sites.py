@@ -49,7 +49,9 @@ class InPlate(Messenger):
         if msg["infer"].get("_deterministic"):
             return
         msg["scale"], msg["counts"] = msg["scale"] * self.weights, self.weights
-        if msg["name"] in self.hidden:
+        if msg["name"] in self.hidden and hasattr(msg["value"], "is_deferred"):
+            msg["hidden"] = True  # Whoever deferred its counts must see it first.
+        elif msg["name"] in self.hidden:
             msg["stop"] = True
             if not msg["is_observed"]:
                 msg["value"] = msg["fn"].enumerate_support(expand=False)[0].reshape(1)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from citetopics.data.entries import Values
 from citetopics.data.plates import MEAN_ASSIGNMENT
+from citetopics.inference.compiled.gammas import LocalGamma, SharedGamma, TotalRates
 from citetopics.inference.compiled.kernels.records import InnerLoop
 from citetopics.inference.compiled.local import Local, LocalDirichlet, LocalNormal
 from citetopics.inference.compiled.pairs import PairBlocks
@@ -22,9 +24,13 @@ from citetopics.inference.exact.program import Program
 from citetopics.inference.exact.remainder import Remainder
 from citetopics.inference.graph import structure
 from citetopics.inference.graph.expressions import DRAW
-from citetopics.inference.graph.families import NORMAL
+from citetopics.inference.graph.families import GAMMA, NORMAL
 from citetopics.inference.graph.roles import TERM_OF_PLATE
 from citetopics.inference.loop import Score
+
+#: By the family of a table's guide, unless it is a Dirichlet or a Beta.
+_LOCAL: dict[Any, Any] = {NORMAL: LocalNormal, GAMMA: LocalGamma}
+_SHARED: dict[Any, Any] = {None: Point, GAMMA: SharedGamma}
 
 
 class Engine:
@@ -58,7 +64,8 @@ class Engine:
             assert isinstance(theta, LocalDirichlet)
             self.pairs = PairBlocks(graph.pairs, theta, self.program, self.values)
             self.estimates.append(graph.pairs.eta)
-        others = self.pairs, self.sweeps.plsa, *self.sweeps.layouts
+        self.rates = TotalRates(self.program, self.local, self.tables) if graph.rates else None
+        others = self.pairs, self.rates, self.sweeps.plsa, *self.sweeps.layouts
         self.parts: list[Part] = [
             *self.tables.values(),
             *self.local.values(),
@@ -69,7 +76,7 @@ class Engine:
         self.moving = [name for name in self.tables if self.parameters_of(name)] + self._messages
         learned = {site for block in self.autograd.blocks.values() for _, site in block.terms}
         drawn = self.local | {
-            n: t for n, t in self.tables.items() if isinstance(t, SharedDirichlet)
+            n: t for n, t in self.tables.items() if isinstance(t, SharedDirichlet | SharedGamma)
         }
         self._learned_priors = [table for name, table in drawn.items() if name in learned]
         for name in set(graph.in_kernel) - set(self.estimates):  # Only their shapes are read now.
@@ -77,14 +84,15 @@ class Engine:
 
     def _add(self, name: str, dtype: np.dtype, workers: Workers) -> None:
         source = self.graph.tables[name]
-        if source.kind == structure.LOCAL:
-            is_normal = self.graph.blocks[source.parameters[0]].family is NORMAL
-            local = LocalNormal if is_normal else LocalDirichlet
-            self.local[name] = local(name, self.program, self.values)
-        elif source.kind == structure.COMPUTED:
+        if source.kind == structure.COMPUTED:
             self.tables[name] = Computed(name, self._logs(name), dtype, workers)
+            return
+        family = self.graph.blocks[source.parameters[0]].family
+        if source.kind == structure.LOCAL:
+            local = _LOCAL.get(family, LocalDirichlet)
+            self.local[name] = local(name, self.program, self.values)
         else:
-            shared = Point if source.kind == structure.POINT else SharedDirichlet
+            shared = _SHARED.get(family, SharedDirichlet)
             self.tables[name] = shared(name, self.program, self.values, dtype, workers)
 
     @property
@@ -199,6 +207,8 @@ class Engine:
             layout for layout in self.sweeps.layouts if not layout.keyed.isdisjoint(names)
         ):
             layout.gather()
+        if self.rates:
+            self.rates.expose()
         return gain
 
     def _synchronise(self) -> None:

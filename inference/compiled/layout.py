@@ -1,5 +1,6 @@
 """A plate's tied sites on one corpus, as the documents' kernel reads them."""
 
+import math
 from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import NamedTuple
@@ -20,7 +21,7 @@ from citetopics.inference.compiled.workers import Workers
 from citetopics.inference.exact.program import Program
 from citetopics.inference.graph.cells import states
 from citetopics.inference.graph.structure import Group, Lookup
-from citetopics.inference.graph.tables import stacked_cells
+from citetopics.inference.graph.tables import own_tables, stacked_cells
 
 
 class Reader(NamedTuple):
@@ -65,13 +66,13 @@ class KernelLayout(Part):
         self.scratch, self.wide_scratch = Scratch(dtype), Scratch(np.dtype(np.float64))
 
         local = [x for x in group.lookups if x.tables[0] in starts]
-        places = [starts[x.tables[0]] + found[x.site].offset for x in local]
+        places = [_own_cells(x, starts, program)[found[x.site].offset] for x in local]
         self.cells = np.array(places, dtype=np.uint32).reshape(len(local), group.size)
         self.powers = np.array([lookup.power for lookup in local], dtype=np.float64)
         is_a_run = self.powers.tolist() == [1] and (np.diff(places[0]) == 1).all()
         self.run = int(places[0][0]) if is_a_run else -1
 
-        keyed = [x for x in group.lookups if found[x.site].by_key]
+        keyed = [x for x in group.lookups if found[x.site].by_key and x not in local]
         self.by_document = [
             _by_document(x.tables[0], tables, found[x.site], x.power)
             for x in group.lookups
@@ -187,6 +188,15 @@ class KernelLayout(Part):
         return np.flatnonzero(
             np.isin(self.rows, np.searchsorted(self.matrix[0], entries, "right") - 1)
         )
+
+
+def _own_cells(lookup: Lookup, starts: Mapping[str, int], program: Program) -> np.ndarray:
+    """Where each cell of a document's row of the lookup's table lies among its local cells."""
+    names = own_tables(lookup)
+    if len(names) == 1:
+        return starts[names[0]] + np.arange(math.prod(lookup.shape[1:]))
+    sizes = (program.story.model[name].shape[-1] for name in names)
+    return np.hstack([starts[name] + np.arange(n) for name, n in zip(names, sizes, strict=True)])
 
 
 def _assignments(group: Group, values: Values) -> dict[str, np.ndarray]:

@@ -1,5 +1,7 @@
 """The engine's schedules: batch coordinate ascent, minibatches, and new documents."""
 
+from contextlib import nullcontext
+
 import numpy as np
 
 from citetopics.data.entries import Values
@@ -138,8 +140,9 @@ class OnlineSchedule(Schedule):
             if engine.sweeps.cited:
                 engine.sweeps.visit_cited(cited, inner, moving + waiting)
             engine.complete(moving, also=waiting)
-            for name in moving:
-                engine.tables[name].blend(1 - rate, rate / share)
+            with engine.rates.among(citing) if engine.rates else nullcontext():
+                for name in moving:
+                    engine.tables[name].blend(1 - rate, rate / share)
             engine.follow(moving, parameters)
         self._end_pass(waiting, self.parameters)
 

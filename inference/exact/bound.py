@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import pyro.distributions as dist
 import torch
 from torch import Tensor
 from torch import distributions as base
@@ -38,6 +39,9 @@ class Choices:
         self._enumerated: list[tuple[Site, Enumerated]] = []
 
     def __call__(self, site: Site) -> Latent:
+        is_a_point = isinstance(fn := unwrap(site.fn)[0], dist.Delta) and isinstance(fn.v, Tensor)
+        if is_a_point and len(site.fn.batch_shape) <= PLATE_DIMS:
+            return site.fn.rsample()
         if self.estimator != "sampled":
             if site.fn.has_enumerate_support and site.fn.event_shape:
                 raise NotExact(site.name, "its discrete values are not scalars", "sampled")

@@ -7,9 +7,11 @@ parameters, its optimum is a function of the gradient. Each family has its own, 
     Bernoulli   q(s) = p          p     = sigmoid(dF/dp / weight)
     table of probabilities beta   beta  ∝ dF/dlog beta
     probability eta               eta   = a / (a + b), where F = a log eta + b log(1 - eta)
+    positive rate r               r     = a / b, where F = a log r - b r
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Protocol
 
 import torch
@@ -19,7 +21,7 @@ from citetopics.data.entries import Values
 from citetopics.distributions import TableCategorical
 from citetopics.inference.cavi.factors import multinomial
 from citetopics.inference.exact.bound import Bound
-from citetopics.inference.graph.structure import CATEGORICAL, PROBABILITY, TABLE, Block
+from citetopics.inference.graph.structure import CATEGORICAL, POSITIVE, PROBABILITY, TABLE, Block
 from citetopics.inference.graph.tracing import Site, unwrap
 
 #: Where a family's update is only a direction, its first argument moves at most this far.
@@ -37,6 +39,8 @@ def solve(block: Block, values: Values, objective: Objective) -> Values:
     leaves = {name: values[name].detach().requires_grad_() for name in block.names}
     if block.form == PROBABILITY:
         return {name: _probability(name, leaf, objective) for name, leaf in leaves.items()}
+    if block.form == POSITIVE:
+        return _positive(*next(iter(leaves.items())), objective)
     bound, gradients = objective(leaves)
     name, leaf = next(iter(leaves.items()))
     if block.form == TABLE:
@@ -72,11 +76,24 @@ def _row_weights(site: Site, leaf: Tensor) -> Tensor:
     return weight.reshape(*leaf.shape[:-1], 1)
 
 
-def _probability(name: str, leaf: Tensor, objective: Objective) -> Tensor:
-    def slope(at: float) -> Tensor:
-        moved = torch.full_like(leaf, at).requires_grad_()
-        return objective({name: moved})[1](moved)[0]
+def _slope(name: str, leaf: Tensor, objective: Objective, at: float) -> Tensor:
+    moved = torch.full_like(leaf, at).requires_grad_()
+    return objective({name: moved})[1](moved)[0]
 
+
+def _positive(name: str, leaf: Tensor, objective: Objective) -> Values:
+    """Nothing, if F has no maximum."""
+    slope = partial(_slope, name, leaf, objective)
+    tiny = 1e-100 if leaf.dtype == torch.float64 else 1e-20
+    a, b = tiny * slope(tiny), -slope(1 / tiny)  # The slope is a / r - b.
+    a, is_unused = a.where(a.abs() > tiny**0.5, 0.0), (a == 0) & (b == 0)
+    if not (((a >= 0) & (b > tiny**0.5)) | is_unused).all():
+        return {}
+    return {name: (a / b).clamp_min(tiny**0.5).where(~is_unused, leaf)}
+
+
+def _probability(name: str, leaf: Tensor, objective: Objective) -> Tensor:
+    slope = partial(_slope, name, leaf, objective)
     a = (1e-100 * slope(1e-100)).clamp_min(0)  # The slope is a / eta - b / (1 - eta).
     b = (a - slope(0.5) / 2).clamp_min(0)
     return (a / (a + b)).where(a + b > 0, leaf)

@@ -13,7 +13,7 @@ from citetopics.distributions import TableCategorical
 from citetopics.inference.cavi.factors.multinomial import safe_log
 from citetopics.inference.graph.discrete import PLATE_DIMS, Enumerated
 from citetopics.inference.graph.draws import Draw, NotExact
-from citetopics.inference.graph.families import NORMAL, family_of
+from citetopics.inference.graph.families import GAMMA, NORMAL, family_of
 from citetopics.inference.graph.tracing import Site, unwrap
 
 
@@ -48,6 +48,10 @@ def log_table(site: Site) -> Tensor:
         logs = _of_a_draw(site.name, fn, value)
     elif isinstance(fn, base.Normal) and isinstance(fn.loc, Draw):
         logs = NORMAL.log_density(fn, value)
+    elif isinstance(fn, base.Gamma | base.Exponential) and isinstance(fn.rate, Draw):
+        logs = GAMMA.log_density(fn, value)
+    elif isinstance(fn, base.Poisson) and isinstance(fn.rate, Draw):
+        logs = value * fn.rate.expected_log - fn.rate.expectation("mean") - (value + 1.0).lgamma()
     elif isinstance(fn, TableCategorical):
         logs = fn.look_up(value)
     elif isinstance(fn, base.Categorical):  # Its own log_prob clamps, and builds far too much.
@@ -119,6 +123,13 @@ def _of_a_draw(site: str, fn: Any, x: Draw) -> Tensor:
     """The prior, or the guide's own density, at one of the guide's draws."""
     if family := family_of(type(fn)):
         return family.log_density(fn, x)
+    if isinstance(fn, base.Exponential):
+        return GAMMA.log_density(fn, x)
+    if isinstance(fn, base.Laplace) and x.known.log_softmax:  # The mean of a folded normal.
+        gap, spread = x.expectation("mean") - fn.loc, (2 * x.expectation("variance")).sqrt()
+        ratio = gap / spread.clamp_min(1e-150)
+        distance = spread * (-(ratio**2)).exp() / math.sqrt(math.pi) + gap * ratio.erf()
+        return -distance / fn.scale - (2 * fn.scale).log()
     if isinstance(fn, base.MultivariateNormal) and x.known.log_softmax:
         # log N(mean), less half the trace of the precision times the variance.
         root = fn.scale_tril[

@@ -38,6 +38,7 @@ from citetopics.inference.graph.tracing import (
     replay,
     summed,
     trace,
+    unwrap,
     values_of,
 )
 from citetopics.utils.isolation import isolated
@@ -65,7 +66,10 @@ def _run(program: Program, estimator: str) -> Trace:
 
 
 def posterior_mean(
-    program: Program, values: Values, quantity: Callable[[Trace], Tensor | Draw]
+    program: Program,
+    values: Values,
+    quantity: Callable[[Trace], Tensor | Draw],
+    draws: int = _DRAWS["sampled"],
 ) -> Tensor:
     """Of something that the model computes: exactly if the rules allow it, or else over draws."""
     with torch.no_grad(), isolated(), Parameters(values):
@@ -75,8 +79,8 @@ def posterior_mean(
                 # Further dimensions are those of enumerated sites.
                 if not mean.isnan().any() and mean.dim() <= PLATE_DIMS:
                     return mean
-        total: Any = sum(quantity(_run(program, "sampled")) for _ in range(_DRAWS["sampled"]))
-        return total / _DRAWS["sampled"]
+        total: Any = sum(quantity(_run(program, "sampled")) for _ in range(draws))
+        return total / draws
 
 
 def batch_statistics(program: Program, values: Values) -> dict[str, Tensor]:
@@ -104,6 +108,7 @@ class Predictor:
         self.program, self.values, self.data = program, values, program.data
         self._tables, self._further = dict(means), roles.further_sites(program.story)
         self._columns: dict[Lookup | Pick, tuple[Tensor, Tensor]] = {}
+        self._dense: dict[str, Tensor] = {}
         self._found: dict[str, list[Lookup] | None] = {}
 
     def log_probabilities(self, plate: str, entries: Entries) -> Tensor:
@@ -120,6 +125,8 @@ class Predictor:
 
     def matrix(self, plate: str, documents: Tensor, columns: Tensor) -> Tensor:
         """The columns are all of the plate's values, or for pairs the documents to be cited."""
+        if self.program.story.matrix_of(plate, augmented=False):
+            return self._shares(plate)[documents][:, columns]
         lookups, column = self._lookups(plate), "cited" if plate == "pairs" else "value"
         factors = _factors(lookups or [])
         sides = [x.columns & {"doc", column} for x in factors]
@@ -138,6 +145,28 @@ class Predictor:
             found = _contracted(parts, ["doc", column])
         is_whole = plate == "pairs" or roles.is_normalised(self.program.story, plate)
         return found if is_whole else found / found.sum(1, keepdim=True)
+
+    def _shares(self, plate: str) -> Tensor:
+        """Of a site that observes a whole row of counts, the share that it expects of each."""
+        if plate not in self._dense:
+            (name,) = (x.site for x in self.program.story.matrices.values() if x.plate == plate)
+            shown = self.program.on(self.data.hiding(self.data.layout.hidden_sites - {name}))
+
+            def counts(run: Trace) -> Tensor:
+                return unwrap(run[name].fn)[0].mean
+
+            mean = posterior_mean(shown, self.values, counts, _DRAWS["stock"])
+            self._dense[plate] = mean / mean.sum(-1, keepdim=True)
+        return self._dense[plate]
+
+    def table(self, site: str) -> Tensor:
+        """The posterior mean of the one that a site looks up."""
+        table = self.program.story.model[site].arguments["table"]
+
+        def quantity(run: Trace) -> Tensor:
+            return evaluate(table, self.values, values_of(run))
+
+        return posterior_mean(self.program, self.values, quantity, _DRAWS["stock"])
 
     def _entries(self, plate: str, doc: Tensor, column: Tensor) -> Entries:
         ones = torch.ones(len(doc), dtype=torch.float64)

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Collection, Iterable
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor
@@ -16,10 +16,12 @@ from citetopics.inference.exact import checks
 from citetopics.inference.exact.bound import Bound
 from citetopics.inference.exact.signature import check_order
 from citetopics.inference.exact.sites import check_sites
+from citetopics.inference.graph.assignments import auxiliary_guide
 from citetopics.inference.graph.building import graph_of
 from citetopics.inference.graph.draws import NotExact
 from citetopics.inference.graph.expressions import MIXED
 from citetopics.inference.graph.lookups import Lookups
+from citetopics.inference.graph.matrices import Matrices
 from citetopics.inference.graph.networks import Layers
 from citetopics.inference.graph.reading import read
 from citetopics.inference.graph.roles import terms_of
@@ -38,6 +40,11 @@ _BLOCK_CELLS, _LISTED_CELLS = 2**20, 5 * 10**7
 ABSENT_PAIRS = 20
 
 
+def _both(first: Callable, second: Callable, data: Data) -> None:
+    first(data)
+    second(data)
+
+
 class Program:
     """Making one reads the story. `shared` is as for `graph_of`."""
 
@@ -54,6 +61,12 @@ class Program:
         self.declared, self.local = self.story.parameters, self.graph.local
         self.priors, self.point_estimates = self.graph.priors, self.graph.point_estimates
         self.layers = {role: Layers(role, data.statistics) for role in ("model", "guide")}
+        #: Without the auxiliary sites of any Poisson counts.
+        self.as_written = self._as_run("model", model)
+        if augments := any(matrix.augmented for matrix in self.story.matrices.values()):
+            guide = partial(_both, guide, partial(auxiliary_guide, self.story))
+        if self.story.matrices:
+            model = Matrices(model, augments).run
         self.model, self.guide = self._as_run("model", model), self._as_run("guide", guide)
         self._found: dict[str, NotExact | None] = {}
 

@@ -54,7 +54,14 @@ def check_arguments(site: Site) -> None:
     """Pyro's validation is off for speed, and an invalid argument may still give a number."""
     fn = unwrap(site.as_written)[0]
     if isinstance(fn, TableCategorical):
-        if fn.table.min() < 0 or not ((fn.table.sum(-1) - 1).abs() < 1e-5).all():
+        if not fn.is_normalised and fn.table.min() < 0:
+            raise CitetopicsError(
+                f"site {site.name!r} is part of a Poisson rate that can be negative: make each "
+                "term of its sums and products positive, as constraints.positive does"
+            )
+        if fn.is_normalised and (
+            fn.table.min() < 0 or not ((fn.table.sum(-1) - 1).abs() < 1e-5).all()
+        ):
             raise CitetopicsError(
                 f"site {site.name!r} has a table whose rows are not probabilities: "
                 "normalise it, or declare it with constraints.simplex"

@@ -7,6 +7,7 @@ table. `linear` follows that through an expression, as `rules.py` follows expect
 from collections.abc import Iterator
 from functools import cache
 
+import pyro.distributions as dist
 import torch
 from torch import distributions as base
 from torch.distributions import constraints
@@ -16,7 +17,7 @@ from citetopics.distributions import TableCategorical
 from citetopics.inference import priors as prior_kinds
 from citetopics.inference.graph.axes import TRANSPOSES
 from citetopics.inference.graph.expressions import DRAW, MEAN, PARAMETER, Expression, Source
-from citetopics.inference.graph.families import NORMAL, family_of
+from citetopics.inference.graph.families import GAMMA, NORMAL, family_of
 from citetopics.inference.graph.networks import MODULE_MARK
 from citetopics.inference.graph.picks import is_read_twice
 from citetopics.inference.graph.rules import MOVES
@@ -25,6 +26,7 @@ from citetopics.inference.graph.structure import (
     BERNOULLI,
     CATEGORICAL,
     GRADIENT,
+    POSITIVE,
     PROBABILITY,
     TABLE,
     UNUSED,
@@ -39,8 +41,10 @@ _STATISTICS = ("mean", "log", "complement", "cell")
 _MOVES = MOVES | {"broadcast", "getitem", "pad", "where"}
 _SUMS = {"cumsum", "einsum", "linear", "matmul", "mean", "rmatmul", "sum"}
 _ONE_TO_ONE = TRANSPOSES | {"expand", "flip", "reshape", "squeeze", "unsqueeze", "view"}
+_STATISTICS_OF = {TABLE: {"log"}, PROBABILITY: {"log", "complement"}, POSITIVE: {"log", "mean"}}
 _LINEAR_PRIORS = {
     TABLE: (None, prior_kinds.pseudo_count),
+    POSITIVE: (None,),
     PROBABILITY: (
         None,
         prior_kinds.pseudo_count,
@@ -96,6 +100,8 @@ def _needs(site: Statement, variable: Source, ones_only: bool) -> frozenset[str]
         wanted = {"table": ("log",)}
     elif issubclass(site.kind, base.Bernoulli):
         wanted = {"probs": ("log",) if ones_only and site.observed else ("log", "complement")}
+    elif issubclass(site.kind, base.Poisson | base.Gamma | base.Exponential):
+        wanted = {"rate": ("log", "mean")}
     elif site.is_factor:
         wanted = {"log_factor": ("mean",)}
     elif issubclass(site.kind, base.Normal) and variable.kind == DRAW:
@@ -104,7 +110,7 @@ def _needs(site: Statement, variable: Source, ones_only: bool) -> frozenset[str]
     others += [part for name, part in site.arguments.items() if name not in wanted]
     needs: frozenset[str] = frozenset()
     if site.name == variable.name and variable.kind == DRAW:
-        family = family_of(site.kind)
+        family = family_of(site.kind) or (GAMMA if site.kind is dist.Exponential else None)
         if family is None or any(variable in part.sources for part in site.inputs):
             return None
         return frozenset({"cell"} if family is NORMAL else family.statistics)
@@ -140,7 +146,8 @@ def blocks_of(story: Story, local: dict, priors: Priors, data: Data) -> dict[str
         readers = [site for site in story.statements.values() if name in site.reads(PARAMETER)]
         form = TABLE if parameter.is_table else PROBABILITY if parameter.is_probability else ""
         if parameter.in_model:
-            statistics = {"log"} if form == TABLE else {"log", "complement"}
+            form = POSITIVE if parameter.constraint is constraints.positive else form
+            statistics = _STATISTICS_OF.get(form, set())
             known_prior = (priors.on or {}).get(name) in _LINEAR_PRIORS.get(form, ())
             if known_prior and is_linear(Source(PARAMETER, name), statistics):
                 yield Block((name,), form, terms(name))

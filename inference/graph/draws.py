@@ -20,6 +20,8 @@ from citetopics.inference.graph.rules import RULES, Known, Lazy, constant, leave
 
 #: Whether a model or guide is running, as opposed to the bound that reads its sites afterwards.
 IN_PROGRAM = ContextVar("in_program", default=False)
+#: While products are deferred, what is given each operation on a draw. See `products.py`.
+AROUND: ContextVar[Callable | None] = ContextVar("around", default=None)
 IN_PLACE = re.compile(r"__setitem__|__i(?!n)\w+__|[a-z]\w*_")
 _SHAPE_ONLY = {"dim", "ndimension", "size", "numel", "is_floating_point", "__len__"}
 _SHAPE_ONLY |= {f"new_{fill}" for fill in ("empty", "full", "ones", "tensor", "zeros")}
@@ -132,6 +134,14 @@ def row_index(table: Tensor | Draw, index: Any) -> tuple[Tensor, ...]:
 
 
 def apply(name: str, function: Callable, args: tuple, kwargs: Mapping[str, Any]) -> Any:
+    if around := AROUND.get():
+        return around(
+            name, lambda *args, **kwargs: _apply(name, function, args, kwargs), args, kwargs
+        )
+    return _apply(name, function, args, kwargs)
+
+
+def _apply(name: str, function: Callable, args: tuple, kwargs: Mapping[str, Any]) -> Any:
     draws = [leaf for leaf in leaves((args, kwargs)) if isinstance(leaf, Draw)]
 
     def swapped(part: Callable[[Draw], Any]) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from citetopics.data import Data
 from citetopics.inference.graph.expressions import COLUMN, DRAW, PARAMETER, Expression
-from citetopics.inference.graph.families import NORMAL
+from citetopics.inference.graph.families import GAMMA, NORMAL
 from citetopics.inference.graph.networks import MODULE_MARK
 from citetopics.inference.graph.notation import (
     Equations,
@@ -26,6 +26,7 @@ from citetopics.inference.graph.structure import (
     COMPUTED,
     GRADIENT,
     POINT,
+    POSITIVE,
     PROBABILITY,
     TABLE,
     UNUSED,
@@ -41,6 +42,7 @@ _BY_GRADIENT = {
     CATEGORICAL: "softmax(dF/d{0})",
     BERNOULLI: "sigmoid(dF/d{0})",
     TABLE: "{0} * dF/d{0}, normalised",
+    POSITIVE: "a / b, where F = a log {0} - b {0}",
     PROBABILITY: "a / (a + b), where F = a log {0} + b log(1 - {0})",
 }
 #: By the argument of the prior of site {0}, whose guide has the parameters {1} and {2}.
@@ -97,7 +99,7 @@ class _Writer:
                 if block.family is NORMAL:
                     self.uses_gradient = True
                     return [words(f"{names}: Newton steps on F plus the entropy of q({name})")]
-                if not (graph.pairs and graph.pairs.theta == name):
+                if not (graph.pairs and graph.pairs.theta == name) and block.family is not GAMMA:
                     return self._table(name)
         if block.form in (GRADIENT, UNUSED):
             return [words(f"{names}: {'no closed form; ' * (block.form == GRADIENT)}{block.form}")]

@@ -157,10 +157,17 @@ def _gamma_moments(shape: Tensor, rate: Tensor) -> Known:
     return independent(shape, False, lazy)
 
 
-def _gamma_log_density(fn: base.Gamma, x: Draw) -> Tensor:
-    shape, rate = fn.concentration, fn.rate
-    logs = (shape - 1) * x.expected_log - rate * x.expectation("mean")
-    return logs + shape * rate.log() - shape.lgamma()
+def _gamma_log_density(fn: base.Gamma | base.Exponential, x: Tensor | Draw) -> Tensor:
+    """Its rate may be a draw too."""
+    rate, product = fn.rate, expected(fn.rate, "mean") * expected(x, "mean")
+    if isinstance(rate, Draw) and isinstance(x, Draw):
+        product = if_independent(rate.known, x.known, product)
+    if isinstance(fn, base.Exponential):
+        return expected(rate, "log") - product
+    shape = fn.concentration
+    return (
+        (shape - 1) * expected(x, "log") + shape * expected(rate, "log") - product - shape.lgamma()
+    )
 
 
 GAMMA = Family(
@@ -174,7 +181,8 @@ GAMMA = Family(
     notation="1 + dF/dE[log {0}], -dF/dE[{0}]",
     covers=lambda support: limits(support) == (0, None),
     guide=lambda prior, data, parameter: dist.Gamma(
-        parameter("shape", lambda: 10.0), parameter("rate", lambda: 10.0)
+        parameter("shape", lambda: starts.gamma(prior, data)[0]),
+        parameter("rate", lambda: starts.gamma(prior, data)[1]),
     ),
 )
 

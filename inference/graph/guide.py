@@ -2,48 +2,70 @@
 
 Each continuous site gets a factor of its own, of its prior's family or of one that covers its
 support. The discrete sites of one element get one joint factor, which is tighter than their
-product and quicker too. One that other plates read has a factor of its own.
+product and quicker too. One that other plates read has a factor of its own. A hyperparameter
+that no family has the expectations for, such as a prior's concentration, gets a point estimate.
 """
 
-import math
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import ExitStack, contextmanager
+import re
+from collections.abc import Callable, Hashable
+from contextlib import suppress
 from typing import Any
 
 import pyro
 import pyro.distributions as dist
 import torch
-from pyro import poutine
 from torch import Tensor
-from torch.distributions import constraints
+from torch.distributions import constraints, transform_to
 
 from citetopics.data import Data
-from citetopics.distributions import TableCategorical
 from citetopics.errors import CitetopicsError
-from citetopics.inference.cavi.factors.multinomial import safe_log
-from citetopics.inference.graph.expressions import DRAW, MEAN, PARAMETER, evaluate
+from citetopics.inference.graph.assignments import joint, within
+from citetopics.inference.graph.expressions import DRAW, MEAN, PARAMETER
 from citetopics.inference.graph.families import FAMILIES, family_of
 from citetopics.inference.graph.reading import read
-from citetopics.inference.graph.statements import Statement
+from citetopics.inference.graph.statements import Statement, Story
+
+#: The arguments in which no draw has an exact bound.
+_WITHOUT_EXPECTATIONS = re.compile(r".*(concentration[01]?|scale|scale_tril|_matrix)|df")
 
 
 def derived_guide(model: Callable[[Data], object], key: Hashable, data: Data) -> None:
     """An ordinary Pyro guide. `key` is equal for models that have the same sites."""
-    for sites in data.remembered((key, data.layout.hidden_sites), lambda: _factors(model, data)):
+    factors, points = data.remembered((key, data.layout.hidden_sites), lambda: _plan(model, data))
+    for sites in factors:
         if sites[0].plate in data.unread:
             continue
-        with _within(sites[0], data) as shape:
+        with within(sites[0], data) as shape:
             if sites[0].is_discrete:
-                _joint(sites, shape, data)
+                joint(sites, shape, data)
+            elif sites[0].name in points:
+                pyro.sample(sites[0].name, _point(sites[0], data))
             else:
                 pyro.sample(sites[0].name, _continuous(sites[0], shape, data))
 
 
-def _factors(model: Callable[[Data], object], data: Data) -> list[list[Statement]]:
-    """The model's latent sites, by the factor that they belong to."""
-    factors: dict[Any, list[Statement]] = {}
+def _plan(model: Callable[[Data], object], data: Data) -> tuple[list[list[Statement]], set[str]]:
     story = read(model, None, data)
-    for site in story.latents:
+    # New documents may hide the site that reads a hyperparameter.
+    whole = read(model, None, data.hiding(())) if data.layout.hidden_sites else story
+    return _factors(story), _hyperparameters(whole)
+
+
+def _hyperparameters(story: Story) -> set[str]:
+    """The shared continuous sites that are read where the bound has no expectation for them."""
+    read: set[str] = set()
+    for site in story.model.values():
+        for name, argument in site.arguments.items():
+            if _WITHOUT_EXPECTATIONS.fullmatch(name) or site.kind is dist.MultivariateNormal:
+                read |= argument.reads(DRAW)
+    return {site.name for site in story.latents if site.name in read and not site.plate}
+
+
+def _factors(story: Story) -> list[list[Statement]]:
+    """The model's own latent sites, by the factor that they belong to."""
+    factors: dict[Any, list[Statement]] = {}
+    auxiliary = {matrix.assignment for matrix in story.matrices.values() if matrix.augmented}
+    for site in (site for site in story.latents if site.name not in auxiliary):
         if site.weight.reads(PARAMETER, DRAW, MEAN):
             raise _underived(site, "its mask or scale depends on a parameter or a draw")
         if site.is_discrete and not site.size:
@@ -62,52 +84,22 @@ def _underived(site: Statement, reason: str) -> CitetopicsError:
     )
 
 
-@contextmanager
-def _within(site: Statement, data: Data) -> Iterator[tuple[int, ...]]:
-    """Enter a site's plates, scale and mask. Yields the plates' shape."""
-    shape, entries = list(site.plate_shape), None
-    with ExitStack() as stack:
-        for name, dim, size in sorted(site.plates, key=lambda plate: -plate[1]):
-            if site.plate and dim == -1:
-                entries = stack.enter_context(data.plate(name))
-                shape[-1] = entries.size
-                continue
-            with poutine.block():  # A traced plate could not be entered a second time.
-                plate = pyro.plate(name, int(size), dim=dim, device=data.device)
-            stack.enter_context(plate)
-        if site.scale != 1:
-            weight = evaluate(site.weight, {}, entries=entries)
-            stack.enter_context(poutine.scale(scale=weight.where(weight > 0, 1.0)))
-            if site.scale is None or not site.scale > 0:
-                stack.enter_context(poutine.mask(mask=weight > 0))
-        yield tuple(shape)
+def _point(site: Statement, data: Data) -> dist.Distribution:
+    prior = site.prior
+    assert prior is not None
 
+    def start() -> Tensor:
+        inside = transform_to(prior.support)
+        value = inside(data.alpha.new_zeros(inside.inverse_shape(prior.shape)))
+        with suppress(NotImplementedError):
+            mean = prior.fn.mean.detach().to(value).expand(prior.shape)
+            value = mean if mean.isfinite().all() and prior.support.check(mean).all() else value
+        return value.contiguous()
 
-def _joint(sites: list[Statement], shape: tuple[int, ...], data: Data) -> None:
-    """q(a, b, ...) as q(a) q(b | a) ..., all read from one table of joint probabilities."""
-    sizes, plate = [site.size for site in sites], sites[0].plate
-    name = "_".join(["phi", *(site.name for site in sites)])
-    # It is stored with a row for each element of the corpus's plate, as the library expects.
-    stored = (*shape[-1:], *shape[:-1]) if plate else shape
-    phi = pyro.param(name, data.start.even(*stored, math.prod(sizes)), constraints.simplex)
-    rows = len(data.entries(plate).doc) if plate else 0
-    if plate and (len(sites) > 1 or sites[0].kind is dist.Bernoulli) and rows < len(phi):
-        phi = phi[:rows]  # The plate is hollow.
-    phi = phi.movedim(0, len(shape) - 1) if plate and len(shape) > 1 else phi
-    drawn: list[Tensor] = []
-    for number, site in enumerate(sites):
-        table = phi
-        if len(sites) > 1:
-            table = phi.reshape(rows, *sizes[: number + 1], -1).sum(-1).clamp_min(1e-300)
-            table = table / table.sum(-1, keepdim=True)
-        index = (torch.arange(rows, device=data.device), *drawn) if drawn else ()
-        if issubclass(site.kind, torch.distributions.Bernoulli):
-            logs = safe_log(table)
-            fn = dist.Bernoulli(logits=(logs[..., 1] - logs[..., 0])[index])
-        else:
-            fn = TableCategorical(table, *index)
-        settings = {"enumerate": "parallel", "joint": name}
-        drawn.append(pyro.sample(site.name, fn, infer=settings).long())
+    if prior.support.is_discrete:
+        raise _underived(site, f"no usual family has its support, {prior.support}")
+    value = pyro.param(f"point_{site.name}", start, prior.support)
+    return dist.Delta(value, event_dim=site.event_dims)
 
 
 def _continuous(site: Statement, shape: tuple[int, ...], data: Data) -> dist.Distribution:

@@ -9,6 +9,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +26,10 @@ from citetopics.data.plates import LARGE_PLATES
 from citetopics.distributions import TableCategorical
 from citetopics.errors import CitetopicsError, first_line
 from citetopics.inference.graph import expressions as kinds
+from citetopics.inference.graph.assignments import auxiliary_guide
 from citetopics.inference.graph.expressions import Expression, Source, evaluate
 from citetopics.inference.graph.families import family_of
+from citetopics.inference.graph.matrices import Matrices
 from citetopics.inference.graph.networks import Layers
 from citetopics.inference.graph.parameters import Declarations, feasible
 from citetopics.inference.graph.recorder import NeedsElements, Recorder, is_library, own_frame
@@ -39,29 +42,37 @@ _LIBRARIES = {"citetopics", "pyro", "torch", "numpy", "scipy", "pandas", *sys.st
 
 
 def read(model: Callable, guide: Callable | None, data: Data) -> Story:
-    elements: frozenset[str] = frozenset()
+    elements, defers = frozenset[str](), True
     while True:
-        renumbered, reader = data.renumbered, _Reader(data, elements)
+        renumbered, reader = data.renumbered, _Reader(data, elements, defers)
         try:
             story = reader.read(model, guide)
         except NeedsElements as plate:
             elements |= {str(plate)}
             continue
-        except (RuntimeError, IndexError, ValueError, ZeroDivisionError) as error:
+        except Exception as error:
+            if reader.deferred_in_vain:
+                defers = False
+                continue
             if isinstance(error, CitetopicsError | torch.OutOfMemoryError):
+                raise
+            if not isinstance(error, RuntimeError | IndexError | ValueError | ZeroDivisionError):
                 raise
             if not (hollow := reader.recorder.hollow.keys()):
                 raise _failure(error) from error
             elements |= hollow - {"pairs"} or hollow
             continue
         # A column that proves to be a covariate is not cut at semicolons, and so is numbered anew.
-        if data.renumbered == renumbered:
+        if data.renumbered == renumbered and not reader.deferred_in_vain:
             return story
+        defers &= not reader.deferred_in_vain
 
 
 class _Reader(Declarations):
-    def __init__(self, data: Data, elements: frozenset[str]) -> None:
+    def __init__(self, data: Data, elements: frozenset[str], defers: bool) -> None:
         super().__init__()
+        self.defers, self._points = defers, dict[str, Tensor]()
+        self._matrices: Matrices | None = None
         self.recorder, self.story = Recorder(data.num_documents), Story(elements=elements)
         self.whole = data.hollow(())
         self.whole.note = lambda *_: None
@@ -80,7 +91,17 @@ class _Reader(Declarations):
             recorder.whole, recorder.pooled, recorder.escaped = set(), set(), frozenset()
             for asked in self._measured().values():
                 asked.clear()
+            if self.defers:
+                known = (
+                    x.is_discrete or x.name in self._points or family_of(x.kind)
+                    for x in story.guide.values()
+                )
+                self._matrices = Matrices(model, augments=all(known))
+                model, story.matrices = self._matrices.run, self._matrices.found
             story.model = self._run("model", model)
+            if guide and any(matrix.augmented for matrix in story.matrices.values()):
+                self.in_model = False
+                story.guide |= self._run("guide", partial(auxiliary_guide, story))
         if guide:
             match(story.model, [name for name, site in story.guide.items() if not site.observed])
         story.parameters, story.textbook = self.found, recorder.used
@@ -89,6 +110,11 @@ class _Reader(Declarations):
         story.measured = {plate for plate, asked in self._measured().items() if asked}
         story.measured |= story.elements
         return story
+
+    @property
+    def deferred_in_vain(self) -> bool:
+        """Then the story is read again, with nothing but tensors."""
+        return bool(self._matrices and self._matrices.deferred and not self._matrices.found)
 
     def _measured(self) -> dict[str, list[bool]]:
         return {plate: entries.measured for plate, entries in self.recorder.hollow.items()}
@@ -126,7 +152,11 @@ class _Reader(Declarations):
         self._settings[msg["name"]] = msg["infer"], self.recorder.escaped
 
     def _stand_in(self, site: Site) -> Tensor:
-        plate = site.plate if site.in_corpus else None
+        plate, fn = site.plate if site.in_corpus else None, unwrap(site.as_written)[0]
+        if isinstance(fn, dist.Delta) and not (plate or self.in_model):  # It is its parameter.
+            self._points[site.name] = fn.v if fn.v.shape == site.fn.shape() else site.fn.rsample()
+        if site.name in self._points:
+            return self._points[site.name]
         with self.recorder.paused():
             value: Any = feasible(site).detach()
             axis = -1 - len(site.fn.event_shape)

@@ -29,6 +29,8 @@ _SHOWS_NO_VALUES = re.compile(
 )
 _LIBRARY = re.compile(r"(torch|pyro|contextlib|citetopics\.(data|distributions|inference))\b")
 
+_PASS_ON = (__name__, "citetopics.inference.graph.products", "torch.overrides", "torch._tensor")
+
 
 class NeedsElements(BaseException):
     """The story does not treat a hollow plate's elements alike, so it must have the real ones. No
@@ -48,8 +50,9 @@ def is_library(frame: FrameType) -> bool:
 
 
 def _is_dispatch(frame: FrameType) -> bool:
-    passes_on = frame.f_globals.get("__name__") in (__name__, "torch.overrides", "torch._tensor")
-    return passes_on or frame.f_code.co_name == "__torch_function__"
+    return (
+        frame.f_globals.get("__name__") in _PASS_ON or frame.f_code.co_name == "__torch_function__"
+    )
 
 
 class Recorder(Lookups):
@@ -129,6 +132,7 @@ class Recorder(Lookups):
                     self.leaf(tensor, Source(kinds.COLUMN, column, name), plate=name)
             elif id(tensor) not in self._known or not self.of(tensor).sources:
                 by_document = kind == kinds.METADATA or name in ("documents", "lengths")
+                by_document |= tensor.dim() == 2  # The counts.
                 sources = [Source(kind, name)]
                 if by_document:
                     sources.append(Source(kinds.DOCUMENTS, ""))

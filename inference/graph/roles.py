@@ -17,12 +17,17 @@ def further_sites(story: Story) -> set[str]:
     """Those that say more of a document than its text, or of an element than its value, as a word's
     timestamp does: any that observes something else, or is a factor on metadata, with the draws
     that only these read."""
-    is_text = "words" in story.whole and "words" not in story.plates  # As a matrix of counts.
+    # As a matrix of counts that the story has built.
+    is_text = "words" in story.whole and "words" not in story.plates | story.generated
     further = {
         name
         for name, site in story.model.items()
         if site.plate == "documents" and site.observed
-        if _says_more(site, of_text=is_text)
+        if (
+            story.matrices[name].plate != "words"
+            if name in story.matrices
+            else _says_more(site, is_text)
+        )
     }
     for plate in story.plates - {"documents", "cited_words"}:
         sites = [site for site in story.model.values() if site.plate == plate]
@@ -82,7 +87,9 @@ def terms_of(story: Story) -> dict[str, str]:
         terms[name] = TERM_OF_PLATE.get(site.plate, site.plate) if site.plate else "shared"
         if not (site.plate and site.observed) or site.plate == "cited_words":
             continue
-        if name in further or (site.plate == "documents" and not site.is_factor):
+        if name in story.matrices:
+            terms[name] = TERM_OF_PLATE[story.matrices[name].plate]
+        elif name in further or (site.plate == "documents" and not site.is_factor):
             terms[name] = name
         elif not site.is_factor and first.setdefault(site.plate, site) is not site:
             terms[name] = name if site.scale is not None else terms[name]
@@ -94,6 +101,8 @@ def terms_of(story: Story) -> dict[str, str]:
 
 def is_normalised(story: Story, plate: str) -> bool:
     """Whether the plate's values are sure to have a total probability of one."""
+    if any(matrix.plate == plate for matrix in story.matrices.values()):
+        return False
     further = further_sites(story)
     sites = [s for s in story.model.values() if s.plate == plate and s.name not in further]
     observed = [site for site in sites if site.observed]

@@ -42,6 +42,16 @@ def concentration(prior: SitePrior, data: Data) -> Tensor:
     return (rows * (1 + words).reshape(-1, *[1] * (rows.dim() - 1))).movedim(0, prior.axis)
 
 
+def gamma(prior: SitePrior, data: Data) -> tuple[Tensor | float, Tensor | float]:
+    """A shape and a rate. Topics, either way round, are the starting ones at the prior's scale."""
+    size, fn = (data.num_topics, data.num_words), prior.fn
+    if prior.plate or prior.shape not in (size, size[::-1]) or not hasattr(fn, "rate"):
+        return 10.0, 10.0
+    topics, shape = data.start.topics(data.num_words)(), getattr(fn, "concentration", 1.0)
+    topics = topics if prior.shape == size else topics.T
+    return shape + data.num_words * topics, fn.rate * (shape + 1) / shape
+
+
 def mean(prior: SitePrior, data: Data) -> Tensor | float:
     if _is_topics(prior, data) and len(prior.shape) == 2:
         return (data.num_words * data.start.topics(data.num_words)()).log()

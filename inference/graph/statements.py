@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import pyro.distributions as dist
 import torch
@@ -81,6 +82,26 @@ class Statement:
         return torch.Size(sizes.get(dim, 1) for dim in range(min(sizes, default=0), 0))
 
 
+class Matrix(NamedTuple):
+    """A site that observes each document's counts of all of a plate's values.
+
+    Attributes:
+        augmented: whether it runs as two sites of that plate, as `matrices.py` says.
+    """
+
+    site: str
+    plate: str
+    augmented: bool
+
+    @property
+    def assignment(self) -> str:
+        return f"z_{self.site}"
+
+    @property
+    def token(self) -> str:
+        return f"{self.site}_token"
+
+
 @dataclass(eq=False, repr=False)
 class Story:
     """A model, with its guide if that was read too.
@@ -93,6 +114,7 @@ class Story:
         elements: the large plates that cannot be hollow.
         pooled, measured, whole: the plates whose entries the model pools, those whose length it
             asks for, and those that it reads as `data.words`. `whole_anywhere` has the guide's too.
+        matrices: the sites that observe `data.counts` or `data.citations`, though they be hidden.
         textbook, layers: whether it needs `Lookups` to run quickly, and `Layers` to run rightly.
     """
 
@@ -108,6 +130,7 @@ class Story:
     measured: set[str] = field(default_factory=set)
     whole: set[str] = field(default_factory=set)
     whole_anywhere: set[str] = field(default_factory=set)
+    matrices: dict[str, Matrix] = field(default_factory=dict)
     textbook: bool = False
     layers: bool = False
 
@@ -125,7 +148,14 @@ class Story:
     def generated(self) -> set[str]:
         """The plates whose values the model observes, and does not just read or put a factor on."""
         seen = (site for site in self.model.values() if site.observed and not site.is_factor)
-        return {site.plate for site in seen if site.plate}
+        return {site.plate for site in (*seen, *self.matrices.values()) if site.plate}
+
+    def matrix_of(self, plate: str, augmented: bool) -> Matrix | None:
+        """The one site that generates a plate's values, if it is a matrix of this kind."""
+        own = [matrix for matrix in self.matrices.values() if matrix.plate == plate]
+        listed = [site for site in self.model.values() if site.plate == plate]
+        is_alone = len(own) == 1 and own[0].augmented == augmented and len(listed) == 2 * augmented
+        return own[0] if is_alone else None
 
     @cached_property
     def picked(self) -> set[str]:

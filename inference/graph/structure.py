@@ -21,8 +21,9 @@ from citetopics.inference.priors import Priors
 
 #: A block's form is its guide's family's name, or one of these.
 CATEGORICAL, BERNOULLI, TABLE, PROBABILITY = "categorical", "bernoulli", "table", "probability"
+POSITIVE = "rate"
 GRADIENT, UNUSED = "gradient steps", "left at its start"
-#: A table is a point estimate; a Dirichlet or Beta draw that documents share; a draw that only its
+#: A table is a point estimate; a draw that documents share; a draw that only its
 #: own document reads; or is computed by the model's code, from parameters that autograd updates.
 POINT, SHARED, LOCAL, COMPUTED = "point", "shared", "local", "computed"
 
@@ -164,6 +165,20 @@ class PairFactor(NamedTuple):
     lambdas: tuple[str, str]
 
 
+class Rate(NamedTuple):
+    """The total rate of a site's Poisson counts of a plate's values.
+
+    Attributes:
+        terms: it is a sum of products. Each has the documents' table, the shared table, and the
+            axis of that along which the plate's values lie.
+    """
+
+    site: str
+    plate: str
+    scale: float
+    terms: tuple[tuple[str, str, int], ...]
+
+
 class TableSource(NamedTuple):
     """One that lookups read. A draw goes by its site's name, and a computed one by a lookup's.
 
@@ -183,7 +198,7 @@ class Graph:
     Attributes:
         local: the parameters that grow with the corpus, each with the plate that its rows follow.
         blocks: each parameter's, which says how it is updated.
-        groups, mixtures, pairs: the factors that a kernel can run.
+        groups, mixtures, rates, pairs: the factors that a kernel can run.
         opaque: why each of the other plates is left to autograd.
     """
 
@@ -193,6 +208,7 @@ class Graph:
     blocks: dict[str, Block]
     groups: list[Group] = field(default_factory=list)
     mixtures: list[Mixture] = field(default_factory=list)
+    rates: list[Rate] = field(default_factory=list)
     pairs: PairFactor | None = None
     tables: dict[str, TableSource] = field(default_factory=dict)
     opaque: dict[str, str] = field(default_factory=dict)
@@ -206,7 +222,7 @@ class Graph:
     def order(self) -> list[str]:
         """The parameters as a sweep takes them: the documents' own, and then the shared ones."""
         forms = [CATEGORICAL, BERNOULLI, *(family.name for family in FAMILIES)]
-        forms += [GRADIENT, TABLE, PROBABILITY, UNUSED]
+        forms += [GRADIENT, TABLE, PROBABILITY, POSITIVE, UNUSED]
 
         def place(name: str) -> tuple[bool, float]:
             if name in self.shared_draws:  # They follow the assignments of the elements.
@@ -225,7 +241,8 @@ class Graph:
     def beyond_tables(self) -> dict[str, str]:
         """The sites of the compiled plates that `groups` and Dirichlet tables do not explain."""
         picks = (pick for mixture in self.mixtures for pick in mixture.picks)
-        return {pick.site: "a draw that many elements share" for pick in picks}
+        found = {pick.site: "a draw that many elements share" for pick in picks}
+        return found | dict.fromkeys(self.story.matrices, "a matrix of counts")
 
     def describe(self, in_kernel: bool = False) -> list[str]:
         """How each parameter is updated. The kernels know a few forms that autograd does not."""
@@ -284,6 +301,7 @@ class Graph:
     def remainder(self) -> list[Term]:
         """The terms of the bound that are neither a kernel's nor a table's own."""
         drawn = {name for name, table in self.tables.items() if table.kind in (SHARED, LOCAL)}
+        drawn |= {rate.site for rate in self.rates}
         statements = self.story.statements.items()
         return [
             key for key, s in statements if s.plate not in self.compiled and s.name not in drawn

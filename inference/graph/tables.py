@@ -18,7 +18,8 @@ from citetopics.inference.graph.expressions import (
     evaluate,
 )
 from citetopics.inference.graph.factors import leave_pairs
-from citetopics.inference.graph.families import BETA, DIRICHLET, NORMAL
+from citetopics.inference.graph.families import BETA, DIRICHLET, GAMMA, NORMAL
+from citetopics.inference.graph.rates import rates_of, side_by_side
 from citetopics.inference.graph.rules import MOVES
 from citetopics.inference.graph.statements import Statement
 from citetopics.inference.graph.structure import (
@@ -32,15 +33,20 @@ from citetopics.inference.graph.structure import (
     Group,
     Lookup,
     Mixture,
+    Rate,
     TableSource,
 )
 
 
 def add_tables(graph: Graph) -> None:
     """A variable needs no autograd if all that reads it, beyond its prior, is plain lookups."""
+    graph.rates = rates_of(graph)
     tables = _native(graph)
-    if graph.pairs and tables.get(graph.pairs.theta, TableSource("", ())).kind != LOCAL:
+    if graph.pairs and _kind(graph.pairs.theta, tables) != LOCAL:
         leave_pairs(graph)
+        tables = _native(graph)
+    while left := [rate for rate in graph.rates if not _has_tables(rate, tables)]:
+        graph.rates = [rate for rate in graph.rates if rate not in left]
         tables = _native(graph)
     computed: dict[tuple[Expression, str], str] = {}
 
@@ -60,6 +66,15 @@ def add_tables(graph: Graph) -> None:
     graph.mixtures = [replace(g, lookups=tuple(map(placed, g.lookups))) for g in graph.mixtures]
 
 
+def _kind(name: str, tables: dict[str, TableSource]) -> str:
+    return tables[name].kind if name in tables else COMPUTED
+
+
+def _has_tables(rate: Rate, tables: dict[str, TableSource]) -> bool:
+    kinds = ((_kind(left, tables), _kind(right, tables)) for left, right, _ in rate.terms)
+    return all(pair == (LOCAL, SHARED) for pair in kinds)
+
+
 def _native(graph: Graph) -> dict[str, TableSource]:
     story, tables = graph.story, {}
     uses = {x.site: (group, x) for group in graph.all_groups for x in group.lookups}
@@ -71,6 +86,11 @@ def _native(graph: Graph) -> dict[str, TableSource]:
         sites = [s for s in sites if not (block.family and s.name == name)]
         paired = graph.pairs and graph.pairs.theta == name and block.family is DIRICHLET
         sites = [s for s in sites if not (paired and s.plate == "pairs")]
+        if block.family is GAMMA:  # Its kernel has a place in the rates, and nowhere else.
+            own = (story.matrices[rate.site] for rate in graph.rates)
+            rated = {site for x in own for site in (x.site, x.assignment, x.token)}
+            is_rated = all(site.name in rated for site in sites)
+            sites = [site for site in sites if is_rated and site.name not in story.matrices]
         if not (sites or paired) or not all(s.name in uses for s in sites):
             continue
         readers[name] = [uses[site.name][1] for site in sites]
@@ -82,7 +102,9 @@ def _native(graph: Graph) -> dict[str, TableSource]:
             if is_own:
                 prior = _closed_prior(story.model[name], graph)
                 tables[name] = TableSource(LOCAL, block.names[::order], prior)
-            elif block.family is not NORMAL:
+            elif block.family is not NORMAL and not (
+                block.family is GAMMA and story.model[name].plate
+            ):
                 tables[name] = TableSource(SHARED, block.names[::order])
     while lost := [n for n in tables if not all(_is_of(x, tables, graph) for x in readers[n])]:
         tables = {name: table for name, table in tables.items() if name not in lost}
@@ -104,7 +126,11 @@ def _is_plain(block: Block, graph: Graph) -> bool:
         free = ranges[0] and ranges[1] is not None and not ranges[1].any()
         plain = free and len(site.shape) == 2 and covariance_of(site) is not None
     else:
-        plain = block.family in (DIRICHLET, BETA) and site.kind is guide.kind and not block.squared
+        plain = (
+            block.family in (DIRICHLET, BETA, GAMMA)
+            and site.kind is guide.kind
+            and not block.squared
+        )
         for parameter, prior in zip(parameters, site.arguments.values(), strict=False):
             floor, least = lower_bound(parameter.constraint), prior.constant
             plain &= floor is not None and bool((floor <= (0 if least is None else least)).all())
@@ -174,14 +200,27 @@ def _is_own(group: Group, lookup: Lookup, graph: Graph) -> bool:
     first, *others = lookup.indices
     in_kernel = group.plate != "cited_words" and not isinstance(group, Mixture)
     by_document = in_kernel and first.leaf(COLUMN) == "doc"
-    return by_document and _is_direct(lookup, graph) and not any(x.reads(COLUMN) for x in others)
+    is_plain = _is_direct(lookup, graph) or _is_of_a_rate(lookup, graph)
+    return by_document and is_plain and not any(x.reads(COLUMN) for x in others)
+
+
+def _is_of_a_rate(lookup: Lookup, graph: Graph) -> bool:
+    matrices = (graph.story.matrices[rate.site] for rate in graph.rates)
+    return any(lookup.site in (matrix.assignment, matrix.token) for matrix in matrices)
+
+
+def own_tables(lookup: Lookup) -> list[str]:
+    """Those of a document's own that it reads, as they lie side by side in its table."""
+    if not lookup.stacked:
+        return list(lookup.tables)
+    return [str(part.leaf(DRAW)) for part in side_by_side(lookup.table, 1)]
 
 
 def _is_of(lookup: Lookup, tables: dict[str, TableSource], graph: Graph) -> bool:
     """Whether its table is one of these, or is stacked together from their cells."""
     if not lookup.table.reads(PARAMETER, DRAW) <= tables.keys():
         return False
-    if _is_direct(lookup, graph):
+    if _is_direct(lookup, graph) or _is_of_a_rate(lookup, graph):
         return True
     nodes = list(lookup.table.walk(set()))
     moves = all(node.operation in MOVES | {"getitem"} for node in nodes if node.function)

@@ -57,10 +57,10 @@ def simulate(
                 "the model uses metadata, which a simulation takes from a corpus: pass like=corpus "
                 f"({error})"
             ) from None
-        given = {
-            name: tokens(data.entries(name)) for name in program.story.generated - {"documents"}
-        }
-        story = poutine.condition(_Unconditioned()(program.model), data=values)
+        matrices = program.story.matrices
+        listed = program.story.generated - {"documents", *(x.plate for x in matrices.values())}
+        given = {name: tokens(data.entries(name)) for name in listed}
+        story = poutine.condition(_Unconditioned()(program.as_written), data=values)
         with Parameters(values), torch.no_grad():
             trace = poutine.trace(story).get_trace(data.with_entries(given))
     drawn = dict(given)
@@ -70,7 +70,10 @@ def simulate(
             continue
         if name in values and site["value"].shape != site["fn"].shape():
             raise CitetopicsError(f"params[{name!r}] must have shape {tuple(site['fn'].shape())}")
-        if site["infer"].get("was_observed") and not isinstance(site["fn"], dist.Unit):
+        if name in matrices:
+            counts = sparse.csr_array(site["value"].numpy())
+            drawn[matrices[name].plate] = Entries.of(counts)
+        elif site["infer"].get("was_observed") and not isinstance(site["fn"], dist.Unit):
             plate, column = _destination(site, data, given)
             old = (
                 getattr(drawn[plate], column)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
+import pyro.distributions as dist
 import torch
 from torch import Tensor
 
@@ -52,7 +53,9 @@ class Problem:
     def check(self) -> None:
         """Refuse a corpus that the model cannot learn from, or a faulty model, before any run."""
         layout, story = self.data.layout, self.program.story
-        if {"links", "pairs"} & story.plates and not layout.group.any(layout.links.nnz > 0):
+        if {"links", "pairs"} & (story.plates | story.generated) and not layout.group.any(
+            layout.links.nnz > 0
+        ):
             raise self.spec.no_links()
         if "pairs" in story.plates and not self.data.pairs.num_links:
             raise self.spec.no_links()
@@ -108,6 +111,12 @@ class Problem:
         account = self.data.pairs.account if "pairs" in self.program.story.plates else {}
         edited = [f"the Pyro program ran, and not the hand-written updates, since {self.edit}"]
         counted = [f"{n:,} {what}" for what, n in account.items() if n]
+        story = self.program.story
+        points = (s for s in story.latents if issubclass(story.guide[s.name].kind, dist.Delta))
+        counted += [
+            f"site {site.name!r} is a point estimate, so elbo is no bound on the evidence"
+            for site in points
+        ]
         return edited + counted if self.edit else counted
 
     def provenance(self, training: Training) -> Provenance:

@@ -69,7 +69,7 @@ class NewDocuments:
         context = (not self.kind or "pairs" in self.kind.plates) and not spec.record.cited_text
         self.context = training.target_documents[: len(training.targets) * context]
 
-        shared = [*params, *(n for n, x in posterior.items() if len(x) != len(training.rows))]
+        shared = [*params, *(n for n, x in posterior.items() if x.shape[:1] != training.rows.shape)]
         self.text_only = text_only
 
         def laid_out(hidden: set[str]) -> Data:
@@ -209,6 +209,7 @@ class NewDocuments:
                 values[name] = torch.cat(parts)
                 restored.add(name)
         own = values.keys() | story.model.keys() | story.computed.keys()
+        own |= {"beta", "omega"} if story.matrices else set()  # Reported from their rates.
         if unused := [n for n in fitted if n not in own and not n.startswith(BATCH_NORM)]:
             raise CitetopicsError(
                 f"the fit's parameter {min(unused)!r} is not the model's: {_SAME_MODEL}"

@@ -19,6 +19,7 @@ from citetopics.inference.exact.program import Program
 from citetopics.inference.exact.sites import check_arguments
 from citetopics.inference.graph.expressions import DRAW, PARAMETER, Expression, evaluate
 from citetopics.inference.graph.parameters import feasible
+from citetopics.inference.graph.rates import side_by_side
 from citetopics.inference.graph.roles import proportions_of
 from citetopics.inference.graph.structure import LOCAL
 from citetopics.inference.graph.tables import covariance_of, softmax_of
@@ -51,7 +52,9 @@ class Posterior:
         read = set().union(*(site.reads(PARAMETER) for site in self.story.statements.values()))
         others = [n for n, block in program.graph.blocks.items() if read.intersection(block.names)]
         others = [name for name in others if program.local.get(name, "documents") == "documents"]
-        return points, [name for name in others if name not in points]
+        # A point estimate that is reported normalised is kept as it is too.
+        raw = [name for name in points if name in self._normalised_tables]
+        return points, [name for name in others if name not in points] + raw
 
     @cached_property
     def _guide(self) -> Trace:
@@ -73,7 +76,34 @@ class Posterior:
                 with suppress(NotImplementedError):
                     if site.fn.mean.isfinite().all():
                         means[name] = _array(site.fn.mean)
-        return means | self._computed("beta", "omega")
+        return means | self._normalised_tables | self._computed("beta", "omega")
+
+    @cached_property
+    def _normalised_tables(self) -> dict[str, np.ndarray]:
+        """Of Poisson counts: each topic's rates, as a distribution over the words or targets."""
+        story, found = self.story, {}
+        for name, plate in (("beta", "words"), ("omega", "links")):
+            if not (matrix := story.matrix_of(plate, augmented=True)) or name in story.computed:
+                continue
+            first, *others = side_by_side(story.model[matrix.token].arguments["table"], 0)
+            is_one = first.shape[0] == self.data.num_topics and all(x is first for x in others)
+            is_taken = name in {*story.model, *self.values} - first.reads(DRAW, PARAMETER)
+            if is_one and not is_taken:
+                rates = self._rates.table(matrix.token)[: first.shape[0]]
+                found[name] = _array(rates / rates.sum(1, keepdim=True))
+        return found
+
+    @cached_property
+    def _rates(self) -> Predictor:
+        return Predictor(self.program, self.values)
+
+    def _shares_of_the_rate(self) -> np.ndarray | None:
+        """Each topic's share of a document's expected words, or without those, of its links."""
+        matrix = self.story.matrix_of("words" if "words" in self.story.generated else "links", True)
+        if not matrix or self.story.model[matrix.assignment].size != self.data.num_topics:
+            return None
+        rates = self._rates.table(matrix.assignment) * self._rates.table(matrix.token).sum(1)
+        return _array(rates / rates.sum(1, keepdim=True))
 
     def by_document(self) -> dict[str, np.ndarray]:
         """What later documents may read of these, beyond their parameters."""
@@ -98,7 +128,8 @@ class Posterior:
             if probs.dim() == 2:
                 return Theta("point", [_array(probs)])
         if table is None:
-            return Theta("none", [])
+            shares = self._shares_of_the_rate()
+            return Theta("none", []) if shares is None else Theta("point", [shares])
         logits = softmax_of(table)
         name = (logits or table).leaf(DRAW)
         if name and story.model[name].plate == "documents":
@@ -165,8 +196,11 @@ class Posterior:
 
     def log_words(self, words: Entries) -> Tensor:
         """The log probability of each entry's word as a further word of its document."""
-        if "words" not in self.story.plates:
-            raise CitetopicsError("the model has no words plate, so it cannot predict words")
+        if "words" not in self.story.plates | self.story.generated:
+            raise CitetopicsError(
+                "the model has no words plate and no site with obs=data.counts, so it cannot "
+                "predict words"
+            )
         return self.predictor.log_probabilities("words", words)
 
     def link_kind(self) -> str | None:
