@@ -177,7 +177,7 @@ class TotalRates(Part):
             scale * np.expand_dims(self.local[x].totals(self._documents), axis)
             for scale, x, axis in own
         )
-        return self.group.total(sum(parts))
+        return self.group.total(np.asarray(sum(parts)))
 
     def bound(self) -> float:
         tables = self.local.values()

@@ -59,7 +59,7 @@ class MixtureLayout(KernelLayout):
         self._places = [self._places_of(pick, len(values[name])) for pick, name in pairs]
         self._visited: list[np.ndarray] = []
         self.q = self._joint(values).numpy()
-        self._key_logs = aligned_zeros(*self.table.values.shape, np.dtype(np.float64))
+        self._key_logs = aligned_zeros(self.table.size, self.table.width, np.dtype(np.float64))
         self._is_stale = True
 
     def _places_of(self, pick: Pick, size: int) -> Tensor | slice:

@@ -119,7 +119,7 @@ def _groups(plate: str, sites: list[Statement], graph: Graph) -> list[Group]:
     for together in [set(part.sites) for part in assignments] + [x.draws for x in lookups]:
         touched = (other for other in tied if other & together)
         tied = [other for other in tied if not other & together] + [together.union(*touched)]
-    groups = []
+    groups: list[Group] = []
     for names in dict.fromkeys(map(frozenset, tied)):
         scales = {x.power for x in lookups if x.site in names} or {1.0}
         if len(scales) > 1:

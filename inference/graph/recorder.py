@@ -223,8 +223,8 @@ class Recorder(Lookups):
         if (site := picked_site(node)) in self.shareable:
             index = node.operands[1]
             node.sources |= {Source(kinds.PICKED, str(site))}
-            by_document = index.constant is not None and index.shape == (self.num_documents,)
-            node.plate = "documents" if by_document else index.plate
+            is_a_column = index.constant is not None and index.shape == (self.num_documents,)
+            node.plate = "documents" if is_a_column else index.plate
             return
         along = [part for part in node.operands if part.plate]
         axes = {part: axis_after(node, part, part.axis) for part in along}

@@ -148,7 +148,8 @@ class Story:
     def generated(self) -> set[str]:
         """The plates whose values the model observes, and does not just read or put a factor on."""
         seen = (site for site in self.model.values() if site.observed and not site.is_factor)
-        return {site.plate for site in (*seen, *self.matrices.values()) if site.plate}
+        listed = {site.plate for site in seen if site.plate}
+        return listed | {matrix.plate for matrix in self.matrices.values()}
 
     def matrix_of(self, plate: str, augmented: bool) -> Matrix | None:
         """The one site that generates a plate's values, if it is a matrix of this kind."""
