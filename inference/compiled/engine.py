@@ -11,8 +11,10 @@ from torch import Tensor
 
 from citetopics.data.entries import Values
 from citetopics.data.plates import MEAN_ASSIGNMENT
+from citetopics.inference.compiled.densities import Densities, Estimated
 from citetopics.inference.compiled.gammas import LocalGamma, SharedGamma, TotalRates
 from citetopics.inference.compiled.kernels.records import InnerLoop
+from citetopics.inference.compiled.layout import KernelLayout
 from citetopics.inference.compiled.local import Local, LocalDirichlet, LocalNormal
 from citetopics.inference.compiled.pairs import PairBlocks
 from citetopics.inference.compiled.part import Part
@@ -25,6 +27,7 @@ from citetopics.inference.exact.remainder import Remainder
 from citetopics.inference.graph import structure
 from citetopics.inference.graph.expressions import DRAW
 from citetopics.inference.graph.families import GAMMA, NORMAL
+from citetopics.inference.graph.observations import Density
 from citetopics.inference.graph.roles import TERM_OF_PLATE
 from citetopics.inference.loop import Score
 
@@ -84,6 +87,14 @@ class Engine:
 
     def _add(self, name: str, dtype: np.dtype, workers: Workers) -> None:
         source = self.graph.tables[name]
+        lookup = next((x for x in self.graph.lookups if x.tables == (name,)), None)
+        if isinstance(lookup, Density):
+            is_estimated = source.kind == structure.ESTIMATED
+            kind, given = (
+                (Estimated, self.values) if is_estimated else (Densities, self._logs(name))
+            )
+            self.tables[name] = kind(lookup, self.program, given, dtype, workers)  # type: ignore[arg-type]
+            return
         if source.kind == structure.COMPUTED:
             self.tables[name] = Computed(name, self._logs(name), dtype, workers)
             return
@@ -165,8 +176,9 @@ class Engine:
         """Update these tables from their counts, and then these other parameters. Returns what
         that adds to the kernels' terms."""
         parameters = [name for name in parameters if name not in frozen]
-        draws = [name for name in parameters if name in self.graph.shared_draws]
-        gain, parameters = self._redraw(draws), [name for name in parameters if name not in draws]
+        places = (n for n, name in enumerate(parameters, 1) if name in self.graph.shared_draws)
+        last = max(places, default=0)
+        gain, parameters = self._redraw(parameters[:last]), parameters[last:]
         self.complete(names)
         for name in names:
             if not self.parameters_of(name) & frozen:
@@ -181,7 +193,7 @@ class Engine:
         )
 
     def _redraw(self, parameters: list[str]) -> float:
-        """Update these shared draws, on which the elements' expected counts depend."""
+        """Update these discrete sites. The elements' expected counts depend on the shared ones."""
         if not parameters:
             return 0.0
         self._synchronise()
@@ -256,9 +268,14 @@ class Engine:
         self.maximise(self._messages, [], frozenset())
         terms = {"text": -self.message.by_document()} if self.message else {}
         for layout, row in zip(layouts, rows, strict=False):
-            row[layout.impossible()] = -np.inf
+            if isinstance(layout, KernelLayout):
+                row[layout.impossible()] = -np.inf
             name = TERM_OF_PLATE.get(layout.group.plate, layout.group.plate)
             terms[name] = terms.get(name, 0) + row
+        for table in self.tables.values():
+            if isinstance(table, Densities) and table.plate != "cited_words":
+                name = TERM_OF_PLATE.get(table.plate, table.plate)
+                terms[name] = terms[name] + table.by_document()
         if self.pairs:
             terms["links"] = terms.get("links", 0) + self.pairs.by_document()
         return {name: torch.from_numpy(term) for name, term in terms.items()}

@@ -97,7 +97,7 @@ class SharedGamma(Shared):
     def totals_along(self, axis: int) -> np.ndarray:
         """The sums of its means."""
         if axis not in self._sums:
-            self._sums[axis] = self._as_given(self.concentration / self.rate).sum(axis)
+            self._sums[axis] = self.as_given(self.concentration / self.rate).sum(axis)
         return self._sums[axis]
 
     def maximise(self) -> float:
@@ -132,7 +132,7 @@ class SharedGamma(Shared):
         return {name: torch.from_numpy(part.copy()) for name, part in self.state().items()}
 
     def state(self) -> dict[str, np.ndarray]:
-        parameters = map(self._as_given, (self.concentration, self.rate))
+        parameters = map(self.as_given, (self.concentration, self.rate))
         return dict(zip(self.names, parameters, strict=True))
 
 

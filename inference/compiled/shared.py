@@ -53,7 +53,7 @@ class Shared(Part, ABC):
     def blend(self, keep: float, add: float) -> None:
         """Move to `keep` of the average plus `add` of the counts."""
 
-    def _as_given(self, stored: np.ndarray) -> np.ndarray:
+    def as_given(self, stored: np.ndarray) -> np.ndarray:
         return stored[:, : self.rows].T.reshape(self.shape, copy=False)
 
     def _weighted_logs(self) -> float:
@@ -89,10 +89,10 @@ class Point(Shared):
     def state(self) -> dict[str, np.ndarray]:
         names = [name for name in ("average", "average_totals") if hasattr(self, name)]
         online = {f"{name}/{self.name}": getattr(self, name) for name in names}
-        return online | {self.name: self._as_given(self.storage.values)}
+        return online | {self.name: self.as_given(self.storage.values)}
 
     def restored(self) -> None:
-        values = self._as_given(self.storage.values)
+        values = self.as_given(self.storage.values)
         np.maximum(values, self.storage.floor, out=values)
 
 
@@ -142,7 +142,7 @@ class SharedDirichlet(Shared):
         super().__init__(start, dtype, workers, ProcessGroup() if by_document else layout.group)
         self.free = self.rows - by_document * layout.num_context * (self.rows // len(start))
         self.concentration = np.ones(self.storage.values.shape)
-        self._as_given(self.concentration)[...] = start.numpy()
+        self.as_given(self.concentration)[...] = start.numpy()
         self.set_prior(values)
         self.restored()
 
@@ -186,7 +186,7 @@ class SharedDirichlet(Shared):
         return {name: torch.from_numpy(part.copy()) for name, part in self.state().items()}
 
     def state(self) -> dict[str, np.ndarray]:
-        return as_parameters(self.names, self._as_given(self.concentration))
+        return as_parameters(self.names, self.as_given(self.concentration))
 
 
 class Computed(Shared):
@@ -200,7 +200,7 @@ class Computed(Shared):
     def complete(self) -> None:
         super().complete()
         self.counts = torch.from_numpy(
-            self._as_given(self.storage.counts).astype(np.float64, order="C")
+            self.as_given(self.storage.counts).astype(np.float64, order="C")
         )
 
     def set_logs(self, logs: Tensor) -> float:
@@ -209,13 +209,13 @@ class Computed(Shared):
         np.maximum(
             logs.exp().numpy(),
             self.storage.floor,
-            out=self._as_given(self.storage.values),
+            out=self.as_given(self.storage.values),
             casting="same_kind",
         )
         return self._weighted_logs() - before
 
     def blend(self, keep: float, add: float) -> None:
-        average = self._as_given(self.average)
+        average = self.as_given(self.average)
         average[...] = keep * average + add * self.counts.numpy()
         self.counts = torch.from_numpy(average.astype(np.float64, order="C"))
 
@@ -252,7 +252,7 @@ class Message(Computed):
 
     def by_document(self) -> np.ndarray:
         """What it adds to the kernel's sums, where it is no part of the bound."""
-        return (self.counts.numpy() * np.log(self._as_given(self.storage.values), dtype=float)).sum(
+        return (self.counts.numpy() * np.log(self.as_given(self.storage.values), dtype=float)).sum(
             1
         )
 

@@ -14,6 +14,7 @@ from citetopics.inference.compiled.kernels.records import GROUP, LOCAL, InnerLoo
 from citetopics.inference.compiled.layout import KernelLayout
 from citetopics.inference.compiled.local import Local
 from citetopics.inference.compiled.mixtures import MixtureLayout
+from citetopics.inference.compiled.pair_draws import PairDraws
 from citetopics.inference.compiled.shared import Shared
 from citetopics.inference.compiled.table import aligned_zeros
 from citetopics.inference.compiled.workers import Workers
@@ -59,13 +60,19 @@ class Sweeps:
         self.cited = [layout for layout in self.layouts if layout.group.plate == "cited_words"]
         self.citing = [layout for layout in self.layouts if layout not in self.cited]
         self.plsa = Cited.of(self.cited[0], tables) if len(self.cited) == 1 else None
-        self.mixtures = [
+        listed = [
             MixtureLayout(group, program, values, tables, self._kinds, workers)
             for group in program.graph.mixtures
+            if group.plate != "pairs"
         ]
-        self.layouts += self.mixtures
+        paired = (group for group in program.graph.mixtures if group.plate == "pairs")
+        self.mixtures: list[MixtureLayout | PairDraws] = [
+            *listed,
+            *(PairDraws(group, data.pairs, values, tables) for group in paired),
+        ]
+        self.layouts += listed
         size = data.num_documents - data.layout.num_context
-        self.blocks = _blocks([*self.citing, *self.mixtures], size)
+        self.blocks = _blocks([*self.citing, *listed], size)
         self._cited_blocks = _blocks(self.cited, len(self.cited[0].rows) if self.cited else 0)
 
     def visit_all(self, inner: InnerLoop, collected: Collection[str]) -> float:
@@ -77,7 +84,7 @@ class Sweeps:
         """Returns their terms: a row for each mixture and each citing group, and one for the local
         tables."""
         rows = [mixture.visit(documents, inner.held) for mixture in self.mixtures]
-        if rows and not self.citing:
+        if rows and not (self.citing or self.local):
             return np.vstack([*rows, np.zeros(len(documents))])
         found = self._visit(self.citing, self.local, documents, inner, collected)
         return np.vstack([*rows, found]) if rows else found

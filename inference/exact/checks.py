@@ -18,7 +18,7 @@ from citetopics.inference.graph.draws import Draw, NotExact
 from citetopics.inference.graph.expressions import ESCAPED, MIXED
 from citetopics.inference.graph.parameters import declarations, perturbed
 from citetopics.inference.graph.statements import Story, Term
-from citetopics.inference.graph.structure import COMPUTED, Graph
+from citetopics.inference.graph.structure import COMPUTED, ESTIMATED, Graph
 from citetopics.inference.graph.tracing import Parameters, Site, replay, unwrap
 from citetopics.utils.isolation import isolated
 
@@ -33,7 +33,7 @@ def is_proved(graph: Graph) -> bool:
     """Whether the graph has left nothing to test: every site is a factor that it knows, on a
     variable that starts within its range."""
     kinds = {table.kind for table in graph.tables.values()}
-    if graph.remainder or COMPUTED in kinds or any(lookup.stacked for lookup in graph.lookups):
+    if graph.remainder or kinds & {COMPUTED, ESTIMATED} or any(x.stacked for x in graph.lookups):
         return False
     priors = (graph.story.model[name] for name in graph.tables if name in graph.story.guide)
     fixed = [(name, x.constant) for site in priors for name, x in site.arguments.items()]

@@ -24,10 +24,10 @@ from citetopics.inference.graph.cells import steps
 from citetopics.inference.graph.discrete import PLATE_DIMS, Enumerated
 from citetopics.inference.graph.draws import Draw, NotExact
 from citetopics.inference.graph.expressions import DRAW, POOLED, Expression, evaluate
-from citetopics.inference.graph.factors import Opaque, lookup_of
+from citetopics.inference.graph.factors import lookup_of
 from citetopics.inference.graph.families import expected, softmax_mean, with_log_softmax
 from citetopics.inference.graph.picks import Pick
-from citetopics.inference.graph.structure import Lookup
+from citetopics.inference.graph.structure import Lookup, Opaque
 from citetopics.inference.graph.tracing import (
     Latent,
     Parameters,

@@ -10,7 +10,9 @@ from citetopics.data import Data
 from citetopics.data.entries import PairEntries
 from citetopics.distributions import TableCategorical
 from citetopics.inference.graph import expressions as kinds
+from citetopics.inference.graph.densities import LIKELIHOODS
 from citetopics.inference.graph.expressions import COLUMN, DRAW, PARAMETER, Expression, evaluate
+from citetopics.inference.graph.observations import density_of
 from citetopics.inference.graph.picks import Pick, picks_of, with_picks
 from citetopics.inference.graph.statements import Statement
 from citetopics.inference.graph.structure import (
@@ -22,6 +24,7 @@ from citetopics.inference.graph.structure import (
     Group,
     Lookup,
     Mixture,
+    Opaque,
     PairFactor,
 )
 
@@ -31,15 +34,13 @@ _PAIRS = (
 )
 
 
-class Opaque(Exception):
-    """Why a plate is left to autograd."""
-
-
 def add_factors(graph: Graph, data: Data) -> None:
     for plate in dict.fromkeys(site.plate for site in graph.story.model.values()):
         sites = [site for site in graph.story.model.values() if site.plate == plate]
         try:
-            if plate == "pairs":
+            if plate == "pairs" and len(sites) == 1 and sites[0].reads(kinds.PICKED):
+                graph.mixtures.append(_pair_draws(sites[0], graph))
+            elif plate == "pairs":
                 graph.pairs = _pairs(sites, graph, data)
             elif plate and plate != "documents":
                 groups = _groups(plate, sites, graph)
@@ -73,7 +74,7 @@ def lookup_of(site: Statement, graph: Graph) -> Lookup:
             if not all(isinstance(part, Expression) and not part.is_mask for part in index):
                 raise opaque("picks its probabilities by a slice or a mask")
     else:
-        raise opaque(f"is a {site.kind.__name__}, and a kernel runs only lookups in tables")
+        raise opaque(f"is a {site.kind.__name__}, for which there is no kernel")
     if len(site.plates) > 1 or site.event_dims or site.scale is None or site.scale <= 0:
         raise opaque("has a mask, a scale that varies, or a second plate")
     latents = (graph.story.model[name] for name in table.reads(DRAW))
@@ -110,7 +111,7 @@ def _probabilities(site: Statement) -> Expression:
 
 
 def _groups(plate: str, sites: list[Statement], graph: Graph) -> list[Group]:
-    lookups = [lookup_of(site, graph) for site in sites]
+    lookups = [(density_of if s.kind in LIKELIHOODS else lookup_of)(s, graph) for s in sites]
     for other in (site for site in graph.story.statements.values() if site.plate != plate):
         if read := other.reads(DRAW) & {site.name for site in sites}:
             raise Opaque(f"site {min(read)!r} is read outside the plate, by site {other.name!r}")
@@ -147,6 +148,10 @@ def _shared(pick: Pick, group: Group, picks: tuple[Pick, ...], graph: Graph) -> 
         raise Opaque(f"an element reads two draws of site {site.name!r}")
     if len(group.assignments) > 1:
         raise Opaque(f"the sites that read site {site.name!r} have several factors in the guide")
+    return _probabilities_of(site, graph)
+
+
+def _probabilities_of(site: Statement, graph: Graph) -> str:
     for name in (name for name in graph.shared_draws if graph.blocks[name].sites == (site.name,)):
         start = graph.story.parameters[name].start
         if not site.index and start.shape in (site.shape, (*site.shape, site.size)):
@@ -172,6 +177,26 @@ def _assignments(plate: str, latents: list[Statement], graph: Graph) -> list[Ass
                 "element: give it some, or leave the guide out"
             )
     return sorted(assignments, key=lambda part: graph.blocks[part.parameter].form == BERNOULLI)
+
+
+def _pair_draws(site: Statement, graph: Graph) -> Mixture:
+    """A link's chance is a table's cell, by a draw of each of the two documents."""
+    link = lookup_of(site, graph)
+    sides = {pick.index.leaf(COLUMN): pick.name for pick in link.picks}
+    indices = [index.leaf(DRAW) or index.leaf(COLUMN) for index in link.indices]
+    is_plain = len(link.picks) == 2 and sides.keys() == {"doc", "cited"} and link.shape[-1] == 2
+    if (
+        not is_plain
+        or len(indices) != 3
+        or (set(indices[:2]), indices[2]) != (set(sides.values()), "value")
+    ):
+        raise Opaque(f"site {site.name!r} is not a table's cell by one draw of each document")
+    if link.shape[:2] != tuple(
+        next(x.size for x in link.picks if x.name == n) for n in indices[:2]
+    ):
+        raise Opaque(f"site {site.name!r} has a table of another size than its draws")
+    shared = tuple(_probabilities_of(graph.story.guide[pick.site], graph) for pick in link.picks)
+    return Mixture("pairs", (), (link,), 1.0, link.picks, shared)
 
 
 def _pairs(sites: list[Statement], graph: Graph, data: Data) -> PairFactor:

@@ -9,7 +9,7 @@ that no family has the expectations for, such as a prior's concentration, gets a
 import re
 from collections.abc import Callable, Hashable
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyro
 import pyro.distributions as dist
@@ -20,6 +20,7 @@ from torch.distributions import constraints, transform_to
 from citetopics.data import Data
 from citetopics.errors import CitetopicsError
 from citetopics.inference.graph.assignments import joint, within
+from citetopics.inference.graph.blockmodels import mixed_memberships, tied_guide
 from citetopics.inference.graph.expressions import DRAW, MEAN, PARAMETER
 from citetopics.inference.graph.families import FAMILIES, family_of
 from citetopics.inference.graph.reading import read
@@ -29,26 +30,38 @@ from citetopics.inference.graph.statements import Statement, Story
 _WITHOUT_EXPECTATIONS = re.compile(r".*(concentration[01]?|scale|scale_tril|_matrix)|df")
 
 
+class _Plan(NamedTuple):
+    """The latent sites by factor, those that are point estimates, and a blockmodel's two sides."""
+
+    factors: list[list[Statement]]
+    points: set[str]
+    tied: list[Statement]
+
+
 def derived_guide(model: Callable[[Data], object], key: Hashable, data: Data) -> None:
     """An ordinary Pyro guide. `key` is equal for models that have the same sites."""
-    factors, points = data.remembered((key, data.layout.hidden_sites), lambda: _plan(model, data))
-    for sites in factors:
+    plan = data.remembered((key, data.layout.hidden_sites), lambda: _plan(model, data))
+    for sites in plan.factors:
         if sites[0].plate in data.unread:
+            continue
+        if sites[0] in plan.tied:
+            tied_guide(plan.tied, data)
             continue
         with within(sites[0], data) as shape:
             if sites[0].is_discrete:
                 joint(sites, shape, data)
-            elif sites[0].name in points:
+            elif sites[0].name in plan.points:
                 pyro.sample(sites[0].name, _point(sites[0], data))
             else:
                 pyro.sample(sites[0].name, _continuous(sites[0], shape, data))
 
 
-def _plan(model: Callable[[Data], object], data: Data) -> tuple[list[list[Statement]], set[str]]:
+def _plan(model: Callable[[Data], object], data: Data) -> _Plan:
     story = read(model, None, data)
     # New documents may hide the site that reads a hyperparameter.
     whole = read(model, None, data.hiding(())) if data.layout.hidden_sites else story
-    return _factors(story), _hyperparameters(whole)
+    tied = mixed_memberships(story) if data.layout.absent_pairs else []
+    return _Plan(_factors(story), _hyperparameters(whole), tied)
 
 
 def _hyperparameters(story: Story) -> set[str]:

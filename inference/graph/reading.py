@@ -109,6 +109,10 @@ class _Reader(Declarations):
         story.whole_anywhere |= recorder.whole
         story.measured = {plate for plate, asked in self._measured().items() if asked}
         story.measured |= story.elements
+        data = self.whole.hollow(LARGE_PLATES)
+        for plate in story.plates:
+            size = data.num_targets if plate == "cited_words" else data.num_documents
+            story.extents[plate] = {"doc": size, "value": data.entries(plate).num_values}
         return story
 
     @property

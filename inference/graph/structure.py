@@ -26,6 +26,12 @@ GRADIENT, UNUSED = "gradient steps", "left at its start"
 #: A table is a point estimate; a draw that documents share; a draw that only its
 #: own document reads; or is computed by the model's code, from parameters that autograd updates.
 POINT, SHARED, LOCAL, COMPUTED = "point", "shared", "local", "computed"
+#: Or it holds an observed number's densities, whose parameters have a closed form.
+ESTIMATED = "estimated"
+
+
+class Opaque(Exception):
+    """Why a plate is left to autograd."""
 
 
 @dataclass(frozen=True)
@@ -242,6 +248,8 @@ class Graph:
         """The sites of the compiled plates that `groups` and Dirichlet tables do not explain."""
         picks = (pick for mixture in self.mixtures for pick in mixture.picks)
         found = {pick.site: "a draw that many elements share" for pick in picks}
+        densities = (x.site for x in self.lookups if x.table.operation == "density")
+        found |= dict.fromkeys(densities, "an observed number that depends on an element's sites")
         return found | dict.fromkeys(self.story.matrices, "a matrix of counts")
 
     def describe(self, in_kernel: bool = False) -> list[str]:
@@ -251,6 +259,10 @@ class Graph:
             forms |= {name: f"closed form ({argument})" for argument, name in table.prior}
             if self.blocks[table.parameters[0]].family is NORMAL:
                 forms |= dict.fromkeys(table.parameters, "Newton steps (logistic normal)")
+        for name, table in self.tables.items():
+            if in_kernel and table.kind == ESTIMATED:
+                form = f"maximum likelihood ({self.story.model[name].kind.__name__})"
+                forms |= dict.fromkeys(table.parameters, form)
         return [f"{name}: {form}" for name, form in forms.items()]
 
     def notes(self) -> list[str]:

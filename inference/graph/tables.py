@@ -19,11 +19,13 @@ from citetopics.inference.graph.expressions import (
 )
 from citetopics.inference.graph.factors import leave_pairs
 from citetopics.inference.graph.families import BETA, DIRICHLET, GAMMA, NORMAL
+from citetopics.inference.graph.observations import Density, estimates_of
 from citetopics.inference.graph.rates import rates_of, side_by_side
 from citetopics.inference.graph.rules import MOVES
 from citetopics.inference.graph.statements import Statement
 from citetopics.inference.graph.structure import (
     COMPUTED,
+    ESTIMATED,
     LOCAL,
     POINT,
     SHARED,
@@ -51,6 +53,9 @@ def add_tables(graph: Graph) -> None:
     computed: dict[tuple[Expression, str], str] = {}
 
     def placed(lookup: Lookup) -> Lookup:
+        if isinstance(lookup, Density) and (estimates := estimates_of(lookup, graph)):
+            graph.tables[lookup.site] = TableSource(ESTIMATED, estimates)
+            return replace(lookup, tables=(lookup.site,))
         names = tuple(name for name in tables if name in lookup.table.reads(PARAMETER, DRAW))
         if names and tables[names[0]].kind != COMPUTED:
             return replace(lookup, tables=names, stacked=not _is_direct(lookup, graph))
@@ -91,6 +96,12 @@ def _native(graph: Graph) -> dict[str, TableSource]:
             rated = {site for x in own for site in (x.site, x.assignment, x.token)}
             is_rated = all(site.name in rated for site in sites)
             sites = [site for site in sites if is_rated and site.name not in story.matrices]
+        if any(
+            s.plate == "pairs" and uses[s.name][1].argument == "table"
+            for s in sites
+            if s.name in uses
+        ):
+            continue  # `PairDraws` reads one table whole.
         if not (sites or paired) or not all(s.name in uses for s in sites):
             continue
         readers[name] = [uses[site.name][1] for site in sites]

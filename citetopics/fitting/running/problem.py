@@ -9,23 +9,19 @@ from torch import Tensor
 from citetopics.data import Data
 from citetopics.data.entries import Values
 from citetopics.data.plates import MEAN_ASSIGNMENT
-from citetopics.data.start import memberships
 from citetopics.data.training import Training
 from citetopics.errors import CitetopicsError, warn
 from citetopics.fitting.agreement import disagreement
 from citetopics.fitting.provenance import Provenance
+from citetopics.fitting.running.link_start import from_the_links
 from citetopics.fitting.specification import Specification
 from citetopics.inference.exact.ascent import Derived
 from citetopics.inference.exact.program import Program
 from citetopics.inference.graph import expressions as kinds
-from citetopics.inference.graph.families import DIRICHLET, NORMAL
 from citetopics.inference.graph.networks import MODULE_MARK
 from citetopics.inference.graph.roles import proportions_of
 from citetopics.inference.loop import Finish, finish
 from citetopics.inference.updates import Updates
-
-#: The counts that a start from the links gives each document.
-_MEMBERSHIP_COUNTS = 100.0
 
 
 class Problem:
@@ -39,9 +35,13 @@ class Problem:
     """
 
     def __init__(self, spec: Specification, data: Data) -> None:
-        if not data.layout.group.any(data.layout.counts.nnz > 0):
-            raise CitetopicsError("every document of the corpus is empty")
         self.spec, self.data, self.program = spec, data, spec.program(data)
+        story = self.program.story
+        reads_words = {"words", "cited_words"} & (story.plates | story.generated | story.whole)
+        if reads_words and not data.layout.group.any(data.layout.counts.nnz > 0):
+            raise CitetopicsError(
+                f"every document of the corpus is empty, and {spec.name} needs words"
+            )
         found, kind = disagreement(spec), spec.record.updates
         updates = kind(data, spec.priors(data)) if kind else None
         self.edit = found.cause if found else None
@@ -145,7 +145,11 @@ class Problem:
             if starter and (fault := starter.fault(name, value)):
                 raise CitetopicsError(f"start[{name!r}] must {fault}")
         warm_up = spec.warm_ups.get(self.data.layout.start) if starter and not given else None
-        own = warm_up.values(starter, self.finish) if warm_up else self._from_the_links(values)
+        own = (
+            warm_up.values(starter, self.finish)
+            if warm_up
+            else from_the_links(self.program, values)
+        )
         # The caller's start comes before the model's, but for the parameters that are fixed.
         initial = {n: self.data.tensor(a) for n, a in spec.initial.items() if n in values}
         values |= own | initial | given | {n: initial[n] for n in spec.fixed & initial.keys()}
@@ -154,23 +158,6 @@ class Problem:
             return values, True
         updates = starter if self.hand_written or self.program.refusal else Derived(self.program)
         return updates.apply([name for name in assignments if name not in in_kernel], values), False
-
-    def _from_the_links(self, values: Values) -> Values:
-        """Where no word reads the proportions, no starting topics tell them apart, and an even
-        start is a fixed point of the updates."""
-        story, data = self.program.story, self.data
-        theta = proportions_of(story)
-        names = theta.reads(kinds.DRAW) if theta else set()
-        plates = {site.plate for site in story.model.values() if site.reads(kinds.DRAW) & names}
-        if "words" in plates or not plates & {"links", "pairs"} or data.layout.group.size > 1:
-            return {}
-        for block in (b for b in self.program.graph.blocks.values() if set(b.sites) == names):
-            start = values[block.names[0]]
-            if start.shape == theta.shape and (start == start[:, :1]).all():  # type: ignore[union-attr]
-                shares = data.tensor(memberships(data.layout, data.num_topics, data.seed))
-                moved = {DIRICHLET: start + _MEMBERSHIP_COUNTS * shares, NORMAL: shares.log()}
-                return {block.names[0]: moved[block.family]} if block.family in moved else {}
-        return {}
 
     def as_fitted(self, values: Values) -> Program:
         """The program that these values suit. A kernel keeps only the assignments' shapes."""

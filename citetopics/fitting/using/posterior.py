@@ -196,6 +196,8 @@ class Posterior:
 
     def log_words(self, words: Entries) -> Tensor:
         """The log probability of each entry's word as a further word of its document."""
+        if not words.count.any():
+            return torch.zeros_like(words.count)
         if "words" not in self.story.plates | self.story.generated:
             raise CitetopicsError(
                 "the model has no words plate and no site with obs=data.counts, so it cannot "
