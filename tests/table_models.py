@@ -13,7 +13,7 @@ from citetopics import TableCategorical as Table
 KINDS = ("point", "dirichlet", "stacked", "stacked dirichlet", "product", "constant")
 
 
-#: What a plate may do besides, from the data. The kernels have all but the last three.
+#: What a plate may do besides, from the data. The kernels have all but the mask and the weights.
 TWISTS = (
     "scale",
     "index by count",

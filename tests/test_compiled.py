@@ -50,7 +50,7 @@ def test_scales_masks_indices_and_sites_from_the_data_get_them_too(seed):
     fit, plain = (ct.fit(model, corpus, backend=b, **options) for b in (None, "torch"))
     assert_same(fit, plain, **EXACT)
     is_compiled = any(note.startswith("compiled: the plates words") for note in fit.notes)
-    assert is_compiled == (twists[0] in TWISTS[:4])
+    assert is_compiled == (twists[0] not in ("mask", "weights"))
     # The story as Pyro runs it, with no graph, at the start that both had.
     state = model.init(corpus)
     state.to_param_store()
@@ -175,12 +175,12 @@ def test_where_one_plate_cannot_be_compiled_the_others_are():
         rates = pyro.param("rates", torch.tensor([1.0, 5.0]), constraints.positive)
         with data.plate("links") as links:
             z = pyro.sample("z_link", Table(theta, links.doc))
-            pyro.sample("place", dist.Poisson(rates[z]), obs=links.value.double())
+            pyro.sample("place", dist.Laplace(rates[z], 1.0), obs=links.value.double())
 
     compiled, plain = both(ct.Model(story, num_topics=2), random_corpus(0))
     notes = "\n".join(compiled.notes)
     assert "compiled: the plates words" in notes
-    assert "in torch: the plate links, since site 'place' is a Poisson" in notes
+    assert "in torch: the plate links, since site 'place' is a Laplace" in notes
     assert_same(compiled, plain, rtol=1e-6)
 
 

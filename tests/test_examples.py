@@ -18,7 +18,7 @@ FILES = sorted((Path(__file__).parents[1] / "examples").glob("*.py"))
 EXAMPLES = {path.stem: module(path.stem) for path in FILES}
 #: Those with a parameter that has no closed form.
 CLIMBING = {"correlated_link_lda", "amortised", "pachinko", "stick_breaking"}
-CLIMBING |= {"structural", "supervised"}
+CLIMBING |= {"structural", "supervised", "topics_over_time"}
 WITH_LINKS = [name for name in EXAMPLES if "link" in name]
 WITH_LINKS += ["citation_influence", "popularity_switch"]
 
