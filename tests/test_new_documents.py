@@ -132,7 +132,7 @@ def test_batch_norm_in_the_model_keeps_the_statistics_of_its_draws(split):
 
     train = split[0].without_links()
     fit = ct.fit(ct.Model(story, 3), train, "svi", max_iterations=60)
-    assert ct.evaluate(fit, train).bound["all"] == pytest.approx(fit.elbo, rel=0.1)
+    assert ct.evaluate(fit, train).bound.with_copy == pytest.approx(fit.elbo, rel=0.1)
 
 
 def test_a_statistic_of_the_documents_is_said_to_change_with_them(split):
