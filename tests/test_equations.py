@@ -48,7 +48,7 @@ def test_a_switch_s_printed_updates_are_those_that_run():
     model, corpus = example("background_words").make_model(2), random_corpus()
     assert {
         "phi_switch_z[n, switch, z] ∝ exp(E[log rate[doc[n], switch]]) * "
-        "exp(E[log theta[doc[n], z]]) * sources[switch, z, value[n]]",
+        "exp(E[log theta[doc[n], z]]) * table_word[switch, z, value[n]]",
         "a_rate[d] = 30 + sum(n in words, z: doc[n] = d) count[n] * phi_switch_z[n, 1, z]",
         "b_rate[d] = 70 + sum(n in words, z: doc[n] = d) count[n] * phi_switch_z[n, 0, z]",
     } <= updates(model)
@@ -84,3 +84,67 @@ def test_a_model_that_reads_other_metadata_asks_for_a_corpus():
     model = example("supervised").make_model(2, column="citations")
     with pytest.raises(ct.CitetopicsError, match="pass equations a corpus"):
         model.equations()
+
+
+def test_the_joint_the_family_and_the_bound_are_lda_s():
+    each = "sum(n in words, z) count[n] * phi[n, z] *"
+    assert ct.LDA(2).equations().split("The updates")[0].splitlines() == [
+        "The joint",
+        "p = prod(d in documents) Dirichlet(theta[d] | alpha)",
+        "    * prod(n in words) (Categorical(z | theta[doc[n]]) * "
+        "Categorical(value[n] | beta[z]))^count[n]",
+        "The family",
+        "Q = prod(d in documents) Dirichlet(theta[d] | gamma[d])",
+        "    * prod(n in words) Categorical(z | phi[n])^count[n]",
+        "The bound",
+        "L = - sum(d in documents) KL(Dirichlet(theta[d] | gamma[d]) || Dirichlet(theta[d] | alpha))",
+        f"    + {each} E[log theta[doc[n], z]]",
+        f"    + {each} log(beta[z, value[n]])",
+        f"    - {each} log(phi[n, z])",
+    ]
+
+
+def test_the_mixture_and_poisson_factorisation_get_their_papers_updates():
+    assert {
+        "phi_topic[d, topic] ∝ pi[topic] * "
+        "exp(sum(n in words: doc[n] = d) count[n] * log(beta[topic, value[n]]))",
+        "pi[k] ∝ 0.1 + sum(d in documents) phi_topic[d, k]",
+        "beta[k, v] ∝ 0.1 + sum(n in words: value[n] = v) count[n] * phi_topic[doc[n], k]",
+    } == updates(example("mixture_of_unigrams").make_model(2))
+    assert {
+        "shape_theta[d, k] = 0.3 + sum(n in words: doc[n] = d) count[n] * phi_z_counts[n, k]",
+        "rate_theta[d, k] = 0.5 + sum(v) E[beta[k, v]]",
+        "shape_beta[k, v] = 0.3 + sum(n in words: value[n] = v) count[n] * phi_z_counts[n, k]",
+        "rate_beta[k, v] = 0.5 + sum(d) E[theta[d, k]]",
+    } < updates(example("poisson_factorisation").make_model(2, rate=0.5, citations=False))
+
+
+def with_a_site(further):
+    def story(data):
+        beta = pyro.param("beta", data.start.topics(data.num_words), constraints.simplex)
+        with data.plate("documents"):
+            theta = pyro.sample("theta", dist.Dirichlet(data.alpha))
+        with data.plate("words") as words:
+            z = pyro.sample("z", ct.TableCategorical(theta, words.doc))
+            pyro.sample("word", ct.TableCategorical(beta, z), obs=words.value)
+            further(data, words, theta, z)
+
+    return ct.Model(story, num_topics=2)
+
+
+def test_a_site_without_a_kernel_leaves_the_other_updates_and_defines_its_own_names():
+    def further(data, words, theta, z):
+        a_local_name = pyro.param("logits", data.start.full(0.0, 4, 3)).softmax(-1)
+        another = 2 * z + (words.count > 1)
+        pyro.sample("part", ct.TableCategorical(a_local_name, another), obs=words.value % 3)
+        pyro.sample("noise", dist.Laplace(1.0 * z, 1.0), obs=data.column("score")[words.doc])
+
+    equations = with_a_site(further).equations()
+    assert {
+        "beta[k, v] ∝ 0.01 + sum(n in words: value[n] = v) count[n] * phi_z[n, k]",
+        "table_part = softmax(logits, -1)",
+        "i1(n, z) = (z * 2) + (count[n] > 1)",
+        "i2(n) = value[n] mod 3",
+    } < set(equations.splitlines())
+    assert "table_part[i1(n, z), i2(n)] * Laplace(score[doc[n]] | z * 1, 1)" in equations
+    assert "a_local_name" not in equations and "another" not in equations

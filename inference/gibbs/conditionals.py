@@ -2,7 +2,8 @@
 
 from citetopics.data import Data
 from citetopics.inference.gibbs.tables import DRAWN, LOGITS, POINT, Table, tables_of
-from citetopics.inference.graph.expressions import COLUMN, DRAW, PARAMETER, Expression
+from citetopics.inference.graph.expressions import DRAW, PARAMETER
+from citetopics.inference.graph.formulas import Printer
 from citetopics.inference.graph.notation import (
     Equations,
     Formula,
@@ -25,13 +26,14 @@ def conditionals(graph: Graph, data: Data, learns_pseudo_counts: bool) -> Equati
         writer.legend["logits"] = (
             f"Each cell of {table.name} takes a Metropolis step after a sweep."
         )
+    lines += writer.printer.definitions.values()
     return Equations.of(lines + [words(text) for text in writer.legend.values()])
 
 
 class _Writer:
     def __init__(self, graph: Graph, data: Data, learns_pseudo_counts: bool) -> None:
         self.graph, self.data, self.learns = graph, data, learns_pseudo_counts
-        self.tables = tables_of(graph)
+        self.tables, self.printer = tables_of(graph), Printer(graph.story, data)
         self.legend = {
             "n": "Token n of a plate is value[n], in document doc[n].",
             "N": "N_t counts the tokens that look up each cell of table t, without token n.",
@@ -47,20 +49,20 @@ class _Writer:
         return line(function("p", joined(" | ", [sites, given])), "∝", factors)
 
     def _factor(self, lookup: Lookup) -> Formula:
-        indices, table = [self._index(x) for x in lookup.indices], self.tables[lookup.tables[0]]
+        indices, table = (
+            [self.printer.index(x) for x in lookup.indices],
+            self.tables[lookup.tables[0]],
+        )
         if lookup.stacked:
-            name, parts = lookup.table.name or f"table_{lookup.site}", " or ".join(lookup.tables)
+            name = self.printer.table(lookup.table, lookup.site).text
+            parts = " or ".join(lookup.tables)
             self.legend[name] = (
                 f"Each cell of {name} is one of {parts}, and stands for its count plus its prior, "
                 "over its row's total of those."
             )
             return power(cell(name, *indices), lookup.power)
         if not table.is_collapsed:
-            name = lookup.table.name or f"table_{lookup.site}"
-            if table.kind == LOGITS:
-                self.legend[name] = (
-                    f"Each row of {name} is the softmax of that row of {table.name}."
-                )
+            name = self.printer.table(lookup.table, lookup.site).text
             return power(cell(name, *indices), lookup.power)
         own, row = (self._smoothed(table, at) for at in (indices, [*indices[:-1], "j"]))
         above, below = own, over("sum", "j", row)
@@ -102,20 +104,6 @@ class _Writer:
         what = "learned pseudo-count" if table.kind == POINT else "prior's concentration"
         self.legend[name] = f"{name} is the {what} of {table.name}."
         return cell(name, *indices)
-
-    def _index(self, index: Expression) -> str:
-        if index.constant is not None:
-            return str(index.constant.item())
-        if column := index.leaf(COLUMN):
-            return f"{column}[n]"
-        if site := index.leaf(DRAW):
-            return site
-        name, reads = (
-            index.name or "index",
-            ["n"] * bool(index.reads(COLUMN)) + sorted(index.reads(DRAW)),
-        )
-        self.legend[name] = f"{name}(...) is an index that the story computes."
-        return f"{name}({', '.join(reads)})"
 
 
 def _logits(name: str) -> Formula:

@@ -46,7 +46,6 @@ class Expression:
         call: the function's arguments and keywords, with an expression for each tensor.
         holds: the parameters that its gradient reaches.
         plate, axis: the plate whose elements lie along one of its dimensions, counted from the end.
-        name: what the story's own code calls it, if that is known.
     """
 
     operation: str
@@ -59,7 +58,6 @@ class Expression:
     holds: frozenset[str] = frozenset()
     plate: str | None = None
     axis: int = -1
-    name: str = ""
 
     @staticmethod
     def fixed(tensor: Tensor, *sources: Source) -> "Expression":

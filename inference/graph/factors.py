@@ -54,14 +54,8 @@ def leave_pairs(graph: Graph) -> None:
     graph.pairs, graph.opaque["pairs"] = None, _PAIRS
 
 
-def lookup_of(site: Statement, graph: Graph) -> Lookup:
-    def opaque(reason: str) -> Opaque:
-        return Opaque(f"site {site.name!r} {reason}")
-
-    if escapes := site.reads(kinds.ESCAPED):
-        raise opaque(
-            f"follows a value that leaves torch, or changes out of its sight, in `{min(escapes)}`"
-        )
+def table_and_index(site: Statement) -> tuple[str, Expression, tuple[Expression, ...]]:
+    """Which argument of a discrete site its table is, that table, and the row that it reads."""
     if site.kind is TableCategorical:
         argument, table, index = "table", site.arguments["table"], site.index
     elif site.kind is dist.Categorical:
@@ -72,9 +66,21 @@ def lookup_of(site: Statement, graph: Graph) -> Lookup:
             table, index = table.call[0]
             index = index if isinstance(index, tuple) else (index,)
             if not all(isinstance(part, Expression) and not part.is_mask for part in index):
-                raise opaque("picks its probabilities by a slice or a mask")
+                raise Opaque(f"site {site.name!r} picks its probabilities by a slice or a mask")
     else:
-        raise opaque(f"is a {site.kind.__name__}, for which there is no kernel")
+        raise Opaque(f"site {site.name!r} is a {site.kind.__name__}, for which there is no kernel")
+    return argument, table, index
+
+
+def lookup_of(site: Statement, graph: Graph) -> Lookup:
+    def opaque(reason: str) -> Opaque:
+        return Opaque(f"site {site.name!r} {reason}")
+
+    if escapes := site.reads(kinds.ESCAPED):
+        raise opaque(
+            f"follows a value that leaves torch, or changes out of its sight, in `{min(escapes)}`"
+        )
+    argument, table, index = table_and_index(site)
     if len(site.plates) > 1 or site.event_dims or site.scale is None or site.scale <= 0:
         raise opaque("has a mask, a scale that varies, or a second plate")
     latents = (graph.story.model[name] for name in table.reads(DRAW))
@@ -107,7 +113,7 @@ def _probabilities(site: Statement) -> Expression:
         return given
     if given.constant is not None:
         return Expression.fixed(given.constant.exp(), *given.sources)
-    return replace(given, operation="exp", function=torch.exp, call=((given,), {}), name="")
+    return replace(given, operation="exp", function=torch.exp, call=((given,), {}))
 
 
 def _groups(plate: str, sites: list[Statement], graph: Graph) -> list[Group]:

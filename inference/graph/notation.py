@@ -8,7 +8,9 @@ _GREEK = re.compile(
     "alpha|beta|gamma|delta|epsilon|zeta|eta|theta|kappa|lambda|mu|nu|xi|pi|rho|sigma|tau|phi|"
     "varphi|chi|psi|omega"
 )
-_SIGNS = {" * ": r"\,", " | ": r" \mid ", "∝": r"\propto"}
+_SIGNS = {" * ": r"\,", " | ": r" \mid ", "∝": r"\propto", " || ": r" \,\|\, "}
+_SIGNS |= {" @ ": r"\,", " >= ": r"\ge ", " <= ": r"\le ", " != ": r"\ne ", " == ": "="}
+_SIGNS |= {f" {word} ": rf"\text{{ {word} }}" for word in ("mod", "and", "or", "//")}
 _FUNCTIONS = {"exp": r"\exp", "log": r"\log", "digamma": r"\Psi"}
 
 
@@ -103,3 +105,41 @@ def power(base: Formula, exponent: float) -> Formula:
         if exponent == 1
         else Formula(f"{base.text}^{exponent:g}", f"{{{base.latex}}}^{{{exponent:g}}}")
     )
+
+
+def bracketed(inner: Formula) -> Formula:
+    return Formula(f"({inner.text})", rf"\left({inner.latex}\right)")
+
+
+def expectation(argument: Formula) -> Formula:
+    return Formula(f"E[{argument.text}]", rf"\mathrm{{E}}[{argument.latex}]")
+
+
+def raised(base: Formula, exponent: Formula) -> Formula:
+    return Formula(f"{base.text}^{exponent.text}", f"{{{base.latex}}}^{{{exponent.latex}}}")
+
+
+def indexed(whole: Formula, *indices: str) -> Formula:
+    """As `cell`, of a formula."""
+    if not indices:
+        return whole
+    where = ", ".join(indices)
+    return Formula(f"{whole.text}[{where}]", f"{{{whole.latex}}}_{{{_indices(where)}}}")
+
+
+def signed(sign: str, part: Formula) -> Formula:
+    return Formula(f"{sign} {part.text}", f"{_SIGNS.get(sign, sign)} {part.latex}")
+
+
+def continued(first: Formula, parts: Sequence[tuple[str, Formula]]) -> list[Formula]:
+    """`first` equals these parts, a line each, with their signs between them."""
+    (sign, part), *others = parts or [("+", words("0"))]
+    lines = [line(first, "=", signed(sign, part) if sign == "-" else part)]
+    for sign, part in others:
+        latex = r"\times" if sign == "*" else sign
+        lines.append(Formula(f"    {sign} {part.text}", rf"\quad {latex} {part.latex}"))
+    return lines
+
+
+def heading(text: str) -> Formula:
+    return Formula(text, rf"\textbf{{{text}}}")

@@ -63,7 +63,7 @@ def _index_of(node: Expression) -> Expression:
         return index
     inner = _index_of(table.plain)
     sources = inner.sources | index.sources
-    return replace(node, dtype=torch.long, sources=sources, call=((inner, index), {}), name="")
+    return replace(node, dtype=torch.long, sources=sources, call=((inner, index), {}))
 
 
 def _reads(node: Expression) -> Iterator[Expression]:

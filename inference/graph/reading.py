@@ -32,7 +32,7 @@ from citetopics.inference.graph.families import family_of
 from citetopics.inference.graph.matrices import Matrices
 from citetopics.inference.graph.networks import Layers
 from citetopics.inference.graph.parameters import Declarations, feasible
-from citetopics.inference.graph.recorder import NeedsElements, Recorder, is_library, own_frame
+from citetopics.inference.graph.recorder import NeedsElements, Recorder
 from citetopics.inference.graph.starts import SitePrior
 from citetopics.inference.graph.statements import Statement, Story
 from citetopics.inference.graph.tracing import Site, match, trace, unwrap
@@ -150,9 +150,6 @@ class _Reader(Declarations):
         return self._answers[name]
 
     def _pyro_sample(self, msg: dict) -> None:
-        for name, value in own_frame(is_library).f_locals.items():
-            if isinstance(value, Tensor):
-                self.recorder.of(value).name = self.recorder.of(value).name or name
         self._settings[msg["name"]] = msg["infer"], self.recorder.escaped
 
     def _stand_in(self, site: Site) -> Tensor:
