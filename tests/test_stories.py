@@ -178,7 +178,7 @@ def test_a_blockmodel_finds_the_planted_blocks(guide, shift):
     assert adjusted_rand_score(blocks, fit.proportions.idxmax(axis=1)) == 1
     assert fit.proportions.max(axis=1).mean() > 0.9
     np.testing.assert_allclose(np.sort(fit.params["eta"], None)[[5, 6]], [0.02, 0.4], atol=0.07)
-    assert ("compiled" if guide else "torch") == fit.settings["backend"]
+    assert fit.settings["backend"] == "compiled"
 
 
 def test_proportions_that_never_left_an_even_start_are_said_to_have_collapsed(corpus):
