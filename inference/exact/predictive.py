@@ -196,7 +196,7 @@ class Predictor:
             with suppress(Opaque):
                 graph, shown = self.program.graph, (s for s in sites if s.name not in self._further)
                 if not self.program.refusal:
-                    self._found[plate] = [lookup_of(site, graph) for site in shown]
+                    self._found[plate] = [lookup_of(site, graph, True) for site in shown]
         return self._found[plate]
 
     @cached_property

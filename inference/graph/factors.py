@@ -72,7 +72,9 @@ def table_and_index(site: Statement) -> tuple[str, Expression, tuple[Expression,
     return argument, table, index
 
 
-def lookup_of(site: Statement, graph: Graph) -> Lookup:
+def lookup_of(site: Statement, graph: Graph, shared: bool = False) -> Lookup:
+    """Only if `shared` may it read a draw that many elements share."""
+
     def opaque(reason: str) -> Opaque:
         return Opaque(f"site {site.name!r} {reason}")
 
@@ -80,6 +82,8 @@ def lookup_of(site: Statement, graph: Graph) -> Lookup:
         raise opaque(
             f"follows a value that leaves torch, or changes out of its sight, in `{min(escapes)}`"
         )
+    if not shared and (picked := site.reads(kinds.PICKED)):
+        raise opaque(f"reads site {min(picked)!r}, whose draw many elements share")
     argument, table, index = table_and_index(site)
     if len(site.plates) > 1 or site.event_dims or site.scale is None or site.scale <= 0:
         raise opaque("has a mask, a scale that varies, or a second plate")
@@ -117,7 +121,9 @@ def _probabilities(site: Statement) -> Expression:
 
 
 def _groups(plate: str, sites: list[Statement], graph: Graph) -> list[Group]:
-    lookups = [(density_of if s.kind in LIKELIHOODS else lookup_of)(s, graph) for s in sites]
+    lookups = [
+        density_of(s, graph) if s.kind in LIKELIHOODS else lookup_of(s, graph, True) for s in sites
+    ]
     for other in (site for site in graph.story.statements.values() if site.plate != plate):
         if read := other.reads(DRAW) & {site.name for site in sites}:
             raise Opaque(f"site {min(read)!r} is read outside the plate, by site {other.name!r}")
@@ -187,7 +193,7 @@ def _assignments(plate: str, latents: list[Statement], graph: Graph) -> list[Ass
 
 def _pair_draws(site: Statement, graph: Graph) -> Mixture:
     """A link's chance is a table's cell, by a draw of each of the two documents."""
-    link = lookup_of(site, graph)
+    link = lookup_of(site, graph, shared=True)
     sides = {pick.index.leaf(COLUMN): pick.name for pick in link.picks}
     indices = [index.leaf(DRAW) or index.leaf(COLUMN) for index in link.indices]
     is_plain = len(link.picks) == 2 and sides.keys() == {"doc", "cited"} and link.shape[-1] == 2
