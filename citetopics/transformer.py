@@ -1,6 +1,7 @@
 """A topic model as a scikit-learn transformer."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -13,10 +14,14 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 
 from citetopics.corpus.corpus import Corpus
 from citetopics.data.new_documents import as_corpus
+from citetopics.data.training import Training, summarise
 from citetopics.errors import CitetopicsError, warn
+from citetopics.evaluation.copies import has_copy
 from citetopics.fitting.defining.catalogue import LDA
 from citetopics.fitting.fit import fit
 from citetopics.fitting.using.completion import completion_terms
+from citetopics.fitting.using.result import Fit
+from citetopics.inference.compiled.left_out import unseen_counts
 from citetopics.readers.reading import read_corpus
 from citetopics.utils.isolation import isolated
 
@@ -65,17 +70,30 @@ class TopicTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """E[theta] from the words alone, documents x topics."""
-        corpus = self._new(X)
-        return self.fit_.infer(corpus).to_numpy()
+        """Each document's topic proportions, documents x topics.
+
+        A training text gets its row of `fit_.proportions`, with its own words left out of the
+        topics, and a new one is inferred from its words with the topics smoothed in the same way.
+        So the next step of a pipeline learns from the same kind of numbers as it is tested on.
+        """
+        corpus, fitted = self._new(X), self.fit_
+        if fitted.left_out is None:
+            return fitted.infer(corpus).to_numpy()
+        shares = np.array(_with_smoothed_topics(fitted).infer(corpus))
+        rows = _training_rows(fitted.training, corpus)
+        shares[rows >= 0] = fitted.left_out[rows[rows >= 0]]
+        return shares
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean log probability of a word in one half of a document, given the other half.
-        It is minus the log of `evaluate`'s perplexity. With no known word to predict, it is minus
-        infinity, the worst score."""
+        It is minus the log of `evaluate`'s perplexity. Texts that were trained on are left out,
+        unless all were. With no known word to predict, it is minus infinity, the worst score."""
         corpus = self._new(X)
         with isolated():
             logs, tokens = completion_terms(self.fit_, corpus, 0.5, 0)
+        is_new = ~has_copy(self.fit_.training, corpus, self.fit_.training.matched_counts(corpus))
+        if is_new.any():
+            logs, tokens = logs[is_new], tokens[is_new]
         if not tokens.sum():
             warn("these documents have no word that the topics know, so they score minus infinity")
             return -np.inf
@@ -109,6 +127,25 @@ class TopicTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.positive_only = True
         return tags
+
+
+def _with_smoothed_topics(fitted: Fit) -> Fit:
+    """A story that draws or computes its beta does not read this one, and stays as it is."""
+    if not fitted.has_topics:
+        return fitted
+    counts = fitted.params["beta"].T * (fitted.training.lengths @ fitted.fitted_means).clip(1e-9)
+    counts += unseen_counts(counts)
+    beta = np.ascontiguousarray((counts / counts.sum(0)).T)
+    return replace(fitted, params=fitted.params | {"beta": beta})
+
+
+def _training_rows(training: Training, corpus: Corpus) -> np.ndarray:
+    """For each document that has words, the first in training with the same counts, or -1."""
+    lengths, fingerprints, _, digests = summarise(training.matched_counts(corpus))
+    known = pd.MultiIndex.from_arrays([training.lengths, training.fingerprints, training.digests])
+    rows = pd.Series(np.arange(len(known)), known)[~known.duplicated() & (training.lengths > 0)]
+    asked = pd.MultiIndex.from_arrays([lengths, fingerprints, digests])
+    return rows.reindex(asked, fill_value=-1).to_numpy()
 
 
 def _texts(X: Any) -> list[str]:

@@ -50,7 +50,8 @@ def test_most_cited_follows_citations_and_not_length(model):
 
 def test_most_cited_sums_the_posterior_of_each_link():
     corpus = random_corpus(documents=14)
-    fit = ct.fit(ct.LinkLDA(3, pseudo_count=0.5), corpus, max_iterations=500, tolerance=1e-12)
+    model = ct.LinkLDA(3, pseudo_count=0.5)
+    fit = ct.fit(model, corpus, max_iterations=500, tolerance=1e-12, leave_out=False)
     smoothed = received(fit) + 0.5  # Equation 12, at its fixed point.
     np.testing.assert_allclose(smoothed / smoothed.sum(1)[:, None], fit.params["omega"], atol=1e-4)
     table = fit.most_cited(100)
@@ -120,7 +121,7 @@ def with_links():
     """A fit whose documents are each of one topic, of very unequal sizes, with any links."""
     fit = fitted(ct.LinkLDA(6), papers(400), 1)
     topic = np.repeat(np.arange(6), [200, 150, 30, 10, 5, 5])
-    fit = replace(fit, theta=Theta("dirichlet", [1e3 * np.eye(6)[topic] + 0.1]))
+    fit = replace(fit, theta=Theta("dirichlet", [1e3 * np.eye(6)[topic] + 0.1]), left_out=None)
 
     def build(citing, cited):
         links = sparse.coo_array((np.ones(len(citing)), (citing, cited)), (400, 400))

@@ -63,7 +63,7 @@ def test_the_error_is_that_of_refitting_to_draws_of_theta(fit, family):
         draws = special.softmax(random.normal(gamma, size=(500, 120, 6)), axis=-1)
     lines = [stats.linregress(years, draw[:, 0]) for draw in draws]
     error = np.sqrt(np.var([f.slope for f in lines]) + np.mean([f.stderr**2 for f in lines]))
-    wide = replace(fit, theta=theta)
+    wide = replace(fit, theta=theta, left_out=None)
     found = ct.explore.effects(wide, "year", kind="linear").iloc[0]
     assert found.slope == pytest.approx(stats.linregress(years, wide.proportions[0]).slope)
     assert found.slope_error == pytest.approx(error, rel=0.08)

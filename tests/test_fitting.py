@@ -58,8 +58,8 @@ def test_labels_and_departures():
     assert ct.fit(ct.PairwiseLinkLDA(2), corpus, preset="paper").departures == []
     smoothed = ct.fit(ct.LinkPLSALDA(2, pseudo_count=0.5), corpus, preset="paper")
     assert smoothed.departures == ["pseudo-count 0.5 on the point estimates"]
-    assert len(ct.fit(model, corpus).departures) == 5
-    assert len(ct.fit(model, corpus, start="random").departures) == 4
+    assert len(ct.fit(model, corpus).departures) == 6
+    assert len(ct.fit(model, corpus, start="random").departures) == 5
     svi = ct.fit(model, corpus, "svi", estimator="stock", hybrid=True, max_iterations=1)
     assert "svi (stock ELBO, hybrid)" in repr(svi)
 

@@ -40,7 +40,7 @@ def test_a_site_with_k_components_is_not_taken_for_the_proportions():
             shares = pyro.sample("shares", dist.Dirichlet(data.alpha))
         with_words(data, shares)
 
-    fit = fitted(story)
+    fit = fitted(story, leave_out=False)
     gamma = fit.posterior["gamma_shares"]
     np.testing.assert_allclose(fit.proportions, gamma / gamma.sum(1, keepdims=True))
 
@@ -56,7 +56,7 @@ def test_declared_quantities_are_reported_and_cost_the_exact_bound_nothing():
         pyro.deterministic("beta", table.flip(0))
         pyro.deterministic("unused", shares.tanh())
 
-    fit = fitted(story)
+    fit = fitted(story, leave_out=False)
     gamma = fit.posterior["gamma_shares"]
     assert fit.settings["method"] == "derived" and fit.elbo_error is None
     np.testing.assert_allclose(fit.proportions, gamma / gamma.sum(1)[:, None] @ mixing.numpy())

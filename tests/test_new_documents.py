@@ -176,7 +176,7 @@ def test_a_further_site_of_the_pairs_is_left_out_of_link_scores(corpus):  # noqa
             pyro.sample("gap", dist.Normal(torch.eye(3).double()[own, other], 0.2), obs=gap)
 
     train, test = corpus.take(range(100)), corpus.take(range(100, 110))
-    fit = ct.fit(ct.Model(story, 3), train, max_iterations=1)
+    fit = ct.fit(ct.Model(story, 3), train, max_iterations=1, leave_out=False)
     targets = fit.proportions.loc[list(fit.targets)].to_numpy()
     expected = fit.infer(test).to_numpy() @ fit.params["eta"] @ targets.T
     np.testing.assert_allclose(fit.link_scores(test), expected, rtol=1e-6)

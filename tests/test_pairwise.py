@@ -144,7 +144,7 @@ def test_links_in_every_direction():
         ct.Corpus([[4, 0, 0, 0, 1, 0, 0], [0, 0, 3, 3, 0, 0, 1]], ids=["x", "y"]),
     )
     fit = ct.fit(ct.PairwiseLinkLDA(3), corpus)
-    theta, eta, old = fit.infer(new).to_numpy(), fit.params["eta"], fit.proportions.to_numpy()
+    theta, eta, old = fit.infer(new).to_numpy(), fit.params["eta"], fit.fitted_means
     np.testing.assert_allclose(fit.link_scores(new), theta @ eta @ old.T)
     np.testing.assert_allclose(fit.link_scores(new, "incoming"), theta @ eta.T @ old.T)
     np.testing.assert_allclose(

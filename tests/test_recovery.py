@@ -88,9 +88,11 @@ def test_topic_correlations_come_back(variance, seed):
 
 
 @pytest.mark.parametrize("positive", [False, True])
-def test_the_lasso_graph_is_scikit_learns(positive):
-    fit = ct.fit(ct.CTM(6), random_corpus(documents=60), max_iterations=20)
-    logits = scale(expected_logs(fit.theta)[fit.training.lengths > 0])
+@pytest.mark.parametrize("leave_out", [False, True])
+def test_the_lasso_graph_is_scikit_learns(positive, leave_out):
+    fit = ct.fit(ct.CTM(6), random_corpus(documents=60), max_iterations=20, leave_out=leave_out)
+    evidence = np.sqrt(fit.proportions.to_numpy()) if leave_out else expected_logs(fit.theta)
+    logits = scale(evidence[fit.training.lengths > 0])
     weights = np.zeros((6, 6))
     for topic, others in enumerate(~np.eye(6, dtype=bool)):
         lasso = Lasso(0.05, positive=positive, tol=1e-12, max_iter=10**6)

@@ -42,7 +42,7 @@ def test_a_grid_search_finds_the_planted_number_of_topics():
 def test_the_score_is_minus_the_log_of_the_perplexity():
     corpus = ct.read_corpus(pd.DataFrame({"text": TEXTS}))
     topics = ct.TopicTransformer(3, model=ct.CTM).fit(corpus)
-    perplexity = ct.evaluate(topics.fit_, corpus).perplexity["all"]
+    perplexity = ct.evaluate(topics.fit_, corpus).perplexity.with_copy
     assert topics.score(corpus) == pytest.approx(-np.log(perplexity))
 
 

@@ -24,7 +24,7 @@ def test_table_5():
 
 
 def test_proportions_of_each_role():
-    fit = ct.fit(ct.LinkPLSALDA(3), random_corpus())
+    fit = ct.fit(ct.LinkPLSALDA(3), random_corpus(), leave_out=False)
     gamma, joint = fit.posterior["gamma"], (fit.params["omega"].T * fit.params["pi"])
     expected = dict(zip(fit.targets, joint / joint.sum(1, keepdims=True), strict=True))
     expected |= dict(zip(fit.posterior_ids, gamma / gamma.sum(1, keepdims=True), strict=True))

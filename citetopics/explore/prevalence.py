@@ -88,10 +88,12 @@ def effects(
 
 
 def _variances(fit: Fit) -> np.ndarray:
-    """Var[theta_dk] under the posterior. A document with no theta of its own gets that of a
-    Dirichlet with as many words."""
+    """Var[theta_dk] under the posterior. Proportions that are not those of a theta in the bound
+    get that of a Dirichlet with as many words."""
     mean = fit.proportions.to_numpy()
     variances = mean * (1 - mean) / (fit.training.lengths[:, None] + 1)
+    if fit.left_out is not None:
+        return variances
     rows, parameters = fit.training.rows, fit.theta.parameters
     if fit.theta.family == "dirichlet":
         variances[rows] = (mean * (1 - mean))[rows] / (parameters[0].sum(1, keepdims=True) + 1)

@@ -27,9 +27,10 @@ def fit_ensemble(
         size = min(size, max(2, len(corpus) // _DOCUMENTS_A_TOPIC))
         # Smoother than a lone fit's defaults: a mean of logs gives every member a veto.
         model = LinkPLSALDA(size, alpha=0.3, pseudo_count=0.05)
-        passes = _PASSES_TO_EXPLAIN if explains and not fits else _PASSES
+        is_shown = explains and not fits  # Nobody reads the others' training proportions.
+        passes = _PASSES_TO_EXPLAIN if is_shown else _PASSES
         options: dict[str, Any] = {"seed": own, "start": "random", "max_iterations": passes}
-        fits.append(fit(model, corpus, "online", progress=False, **options))
+        fits.append(fit(model, corpus, "online", leave_out=is_shown, progress=False, **options))
         if fits[-1].interrupted:
             raise KeyboardInterrupt
         done()

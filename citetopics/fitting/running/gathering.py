@@ -8,6 +8,7 @@ import pandas as pd
 from citetopics.corpus.corpus import Corpus
 from citetopics.data.entries import Values
 from citetopics.data.training import Training
+from citetopics.fitting.running.leaving_out import leave_documents_out
 from citetopics.fitting.running.problem import Problem
 from citetopics.fitting.using.posterior import Posterior
 from citetopics.fitting.using.result import Fit
@@ -66,6 +67,9 @@ def gathered(
             metadata = fit.metadata.iloc[training.targets[without]].reset_index(drop=True)
             points = fit.posterior_of(Corpus(text, metadata=metadata)).proportions()
         fit.cited_proportions = points
+    # A start has not seen the documents.
+    if leave_out and run.iteration and not spec.paper and fit.theta.family != "none":
+        leave_documents_out(fit, problem, values)
     return fit
 
 

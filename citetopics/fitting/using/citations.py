@@ -34,6 +34,7 @@ class Fitted(Protocol):
     settings: dict[str, Any]
     training: Training
     theta: Theta
+    left_out: np.ndarray | None
 
     @property
     def is_hand_written(self) -> bool: ...
@@ -79,13 +80,17 @@ def citations(training: Training) -> sparse.csr_array:
 def citations_received(fit: Fitted) -> np.ndarray:
     """Each citation, shared among the topics by its posterior (equation 7). -> (K, M).
 
-    That is in proportion to exp(E[log theta_dk]) times the chance that topic k cites the target,
-    so whatever makes a target likelier under every topic, such as its length, cancels.
+    That is in proportion to the citing document's share of topic k times the chance that k cites
+    the target, so whatever makes a target likelier under every topic, such as its length, cancels.
+    The share is that in `proportions`, or if those are the bound's own, exp(E[log theta_dk]).
     """
     links = citations(fit.training)[fit.training.rows][:, fit.training.targets]
-    weights, table = special.softmax(expected_logs(fit.theta), axis=1), _link_table(fit)
-    if table is None:
-        return (links.T @ fit.theta.mean()).T
+    if fit.left_out is None:
+        weights = special.softmax(expected_logs(fit.theta), axis=1)
+    else:
+        weights = fit.left_out[fit.training.rows]
+    if (table := _link_table(fit)) is None:
+        return (links.T @ (fit.theta.mean() if fit.left_out is None else weights)).T
     citing, totals, table = graph.entry_rows(links), np.empty(links.nnz), table.clip(1e-200)
     for block in graph.row_blocks(links.nnz, len(table), _CELLS):
         totals[block] = (weights[citing[block]] * table.T[links.indices[block]]).sum(1)
