@@ -21,7 +21,7 @@ from .fitting.defining.catalogue import PairwiseLinkLDA as PairwiseLinkLDA
 from .fitting.defining.model import Model as Model
 from .fitting.fit import fit as fit
 from .fitting.using.result import Fit as Fit
-from .inference.exact.elbo import ExactELBO as ExactELBO
+from .inference.svi.elbo import ExactELBO as ExactELBO
 from .loading import load as load
 from .readers.reading import read_corpus as read_corpus
 from .recommending.fitting import fit_recommender as fit_recommender

@@ -33,7 +33,9 @@ class Priors:
 
 def pseudo_count(table: Tensor, priors: Priors, data: Observed) -> Tensor:
     """Dirichlet(1 + c) on each row, whose mode adds c to every count. c is 0.01 by default."""
-    return priors.pseudo_count * table.clamp_min(torch.finfo(table.dtype).tiny).log().sum()
+    logs = getattr(table, "logs", None)  # SVI has them already.
+    logs = table.clamp_min(torch.finfo(table.dtype).tiny).log() if logs is None else logs
+    return priors.pseudo_count * logs.sum()
 
 
 def pseudo_count_each_way(probability: Tensor, priors: Priors, data: Observed) -> Tensor:

@@ -106,14 +106,14 @@ def test_many_topics_are_drawn_in_proportion(topics):
     assert stats.chisquare(seen, chances / chances.sum() * seen.sum()).pvalue > 1e-3
 
 
-#: Calibration takes many corpora from the prior. One story holds them all, each with its own topics.
+#: Calibration takes many corpora from the prior. One story holds all, each with its own topics.
 CORPORA, DOCUMENTS, WORDS, LENGTH = 500, 3, 4, 6
 MU, SIGMA = np.array([0.5, 0.0, -0.5]), np.array([[2, 1.2, 0], [1.2, 2, 0], [0, 0, 1.0]])
 CONCENTRATION = np.array([0.3, 0.6, 1.0])
 
 
 def smallest_p_value(family):
-    """Of the true values' ranks among their posterior draws, which are uniform if those are right."""
+    """Of the true values' ranks among their draws, which are uniform if those are right."""
     generator, size = np.random.default_rng(0), CORPORA * DOCUMENTS
     beta = generator.dirichlet(np.full(WORDS, 0.5), (CORPORA, 3))
     theta = generator.dirichlet(CONCENTRATION, size)

@@ -252,6 +252,10 @@ class Data(Observed):
         changed._chosen = self._chosen | chosen
         return changed
 
+    def is_whole(self, plate: str) -> bool:
+        """Whether a plate has all of its elements, and not a minibatch or a sample of them."""
+        return plate not in self._chosen
+
     def by_token(self) -> "Data":
         """The same data with an element for each token, so that none shares another's draw."""
         changed = self.with_whole({n: tokens(getattr(self, n)) for n in _CORPUS_PLATES[1:]})

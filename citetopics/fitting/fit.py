@@ -323,7 +323,7 @@ def _given(
         kept = start.params | {
             name: value
             for name, value in start.posterior.items()
-            if same or len(value) != len(start.posterior_ids)
+            if same or value.shape[:1] != (len(start.posterior_ids),)
         }
         start = {name: value for name, value in kept.items() if name in names}
     try:

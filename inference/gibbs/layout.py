@@ -7,27 +7,21 @@ that an element's weights for all topics are products of a few unbroken runs.
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from scipy import sparse
 
-from citetopics.corpus import graph as matrices
 from citetopics.data import Data
-from citetopics.data.entries import Entries
+from citetopics.inference.compiled.kernels.runs import LANES
+from citetopics.inference.compiled.places import places_of
 from citetopics.inference.gibbs.axes import Axes
 from citetopics.inference.gibbs.kernels import assignments
 from citetopics.inference.gibbs.kernels.assignments import Places
-from citetopics.inference.gibbs.kernels.runs import LANES
 from citetopics.inference.gibbs.tables import Table, cells_of
-from citetopics.inference.graph.cells import states, steps
+from citetopics.inference.graph.cells import states
 from citetopics.inference.graph.structure import Graph, Group, Lookup
-
-#: The elements x states whose places are found at once.
-_BLOCK = 2**20
 
 
 class Region(NamedTuple):
@@ -109,7 +103,8 @@ class Layout:
         return region
 
     def _plate(self, group: Group, inner: str | None, data: Data) -> Plate:
-        found = self._places(group, inner, data)
+        sources = [self._sources(lookup) for lookup in group.lookups]
+        found = places_of(group, inner, data.matrix(group.plate), sources)
         if found is None:
             return self._plate(group, None, data)
         first, strides, repeats = found
@@ -117,7 +112,7 @@ class Layout:
         powers[:, ::2] = [lookup.power for lookup in group.lookups]
         is_collapsed = [lookup.tables[0] in self.rows for lookup in group.lookups]
         gains[:, ::2] = gains[:, 1::2] = powers[:, ::2] * is_collapsed
-        elements = np.arange(len(repeats), dtype=np.uint32).repeat(repeats)
+        elements = np.arange(len(repeats), dtype=np.uint32).repeat(repeats.astype(np.int64))
         size = group.sizes[inner] if inner else 1
         places = Places(first, strides, gains, powers, elements, size, (0, 0, 0))
         read = [name for lookup in group.lookups for name in lookup.tables if name in self.rows]
@@ -125,32 +120,6 @@ class Layout:
             return Plate(group, inner, places, assignments.sweep_any)
         sweep = assignments.sweep_one_site if len(strides) == 1 else assignments.sweep_products
         return Plate(group, inner, _runs_first(places), sweep)
-
-    def _places(self, group: Group, inner: str | None, data: Data) -> tuple[np.ndarray, ...] | None:
-        """Each factor's first place and stride, and each element's count. None if the strides
-        differ from element to element."""
-        outer = {site: size for site, size in group.sizes.items() if site != inner}
-        # Two values of the inner site are enough to show each stride.
-        sizes, width = outer | ({inner: 2} if inner else {}), 2 if inner else 1
-        (matrix, rows), outers = data.matrix(group.plate), math.prod(outer.values())
-        shape = int(np.diff(matrix.indptr)[rows].sum()), outers, 2 * len(group.lookups)
-        first, repeats = np.empty(shape, np.uint32), np.empty(shape[0], np.int64)
-        strides = np.zeros(shape[1:], np.uint32)
-        sources, done = [self._sources(lookup) for lookup in group.lookups], 0
-        for entries in _blocks(matrix, rows, _BLOCK // (outers * width) + 1):
-            parts = []
-            for lookup, source in zip(group.lookups, sources, strict=True):
-                axes = (steps(lookup, n, sizes, entries).numpy() for n in range(len(lookup.shape)))
-                cells = np.broadcast_to(sum(axes), (outers * width, entries.size))
-                parts.append(source.take(cells.T, 0).reshape(-1, outers, width, 2))
-            found = np.concatenate(parts, -1)
-            moved = found[:, :, -1] - found[:, :, 0]
-            strides = strides if done else moved[0].copy()
-            if (moved != strides).any():
-                return None
-            span = slice(done, done + entries.size)
-            first[span], repeats[span], done = found[:, :, 0], entries.count.numpy(), span.stop
-        return first, strides, repeats
 
     def _sources(self, lookup: Lookup) -> np.ndarray:
         """The places of the cell and the row of each of a lookup's cells. -> (cells, 2)."""
@@ -195,14 +164,3 @@ def inner_site(group: Group, axes: Axes) -> str | None:
     regular = [site for site, size in group.sizes.items() if size > 1]
     regular = [site for site in regular if site not in axes.irregular]
     return max(regular, key=group.sizes.__getitem__, default=None)
-
-
-def _blocks(matrix: sparse.csr_array, rows: np.ndarray, size: int) -> Iterator[Entries]:
-    """A plate's elements, about so many at a time."""
-    ends = np.cumsum(np.diff(matrix.indptr)[rows])
-    cuts = np.unique(np.searchsorted(ends, np.arange(0, ends.max(initial=0), size), "right"))
-    for low, high in zip(cuts, [*cuts[1:], len(rows)], strict=False):
-        block = matrix[rows[low:high]]
-        columns = low + matrices.entry_rows(block), block.indices.astype(np.int64), 1.0 * block.data
-        doc, value, count = map(torch.from_numpy, columns)
-        yield Entries(doc, value, count, matrix.shape[1])

@@ -52,7 +52,7 @@ class Sample:
         return self._of_site(self.theta)
 
     def together(self, names: list[str], means: bool = False) -> Iterator[dict[str, np.ndarray]]:
-        """Joint draws of sites, or their `means` given each state. Given one, they are independent."""
+        """Joint draws of sites, which are independent given a state, or their `means` there."""
         for draws in zip(*(self._of_site(name, means) for name in names), strict=True):
             yield dict(zip(names, draws, strict=True))
 

@@ -44,7 +44,7 @@ class Table:
 
 def refusal(site: str, reason: str) -> CitetopicsError:
     return CitetopicsError(
-        f'gibbs cannot sample this model, since site {site!r} {reason}: use the default method, or "svi"'
+        f"gibbs cannot sample this model, since site {site!r} {reason}: use another method"
     )
 
 
@@ -63,7 +63,7 @@ def tables_of(graph: Graph) -> dict[str, Table]:
 
 def _check_plates(graph: Graph) -> None:
     model = graph.story.model
-    for site, kind in getattr(graph, "beyond_tables", {}).items():
+    for site, kind in graph.beyond_tables.items():
         raise refusal(site, f"is {kind}")
     if graph.pairs:
         link = next(s.name for s in model.values() if s.plate == "pairs" and s.observed)

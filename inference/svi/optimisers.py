@@ -10,6 +10,8 @@ import numpy as np
 import pyro
 import torch
 from pyro.optim import PyroLRScheduler, PyroOptim
+from torch import Tensor
+from torch.optim.adam import adam
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 BETAS = (0.9, 0.99)
@@ -18,6 +20,7 @@ BETAS = (0.9, 0.99)
 TABLE_RATE = 5.0
 #: Whenever progress stops, Adam's learning rate falls by this factor.
 DECAY = 0.3
+_MOMENTS = ("exp_avg", "exp_avg_sq", "step")
 
 
 class Optimiser(ABC):
@@ -43,28 +46,63 @@ class Optimiser(ABC):
     def restore(self, state: dict[str, np.ndarray]) -> None: ...
 
 
+class Releasing(PyroOptim):
+    """Lets go of these parameters' gradients after each step, where SVI would allocate zeros."""
+
+    def __init__(self, optim: PyroOptim, large: set[Tensor]) -> None:
+        self.optim, self.large = optim, large
+
+    def __call__(self, parameters: Collection[Tensor]) -> None:
+        self.optim(parameters)
+        for parameter in self.large.intersection(parameters):
+            parameter.grad = None
+
+
+class _Adam:
+    """Torch's fused Adam on one tensor. Its class would import the compiler, which takes over a
+    second and a hundred megabytes."""
+
+    def __init__(self, parameters: list[Tensor], lr: float) -> None:
+        (self.raw,), self.lr = parameters, lr
+        self.state = {key: torch.zeros_like(self.raw) for key in ("exp_avg", "exp_avg_sq")}
+        self.state["step"] = torch.zeros((), dtype=torch.float32, device=self.raw.device)
+
+    @torch.no_grad()
+    def step(self) -> None:
+        if self.raw.grad is not None:
+            mean, square, step = ([self.state[key]] for key in _MOMENTS)
+            rates: dict[str, Any] = {
+                "lr": self.lr,
+                "beta1": BETAS[0],
+                "beta2": BETAS[1],
+                "eps": 1e-8,
+            }
+            plain: dict[str, Any] = {"amsgrad": False, "weight_decay": 0.0, "maximize": False}
+            adam([self.raw], [self.raw.grad], mean, square, [], step, fused=True, **rates, **plain)
+
+
 class DecayingAdam(Optimiser):
     """`fast` names the parameters that learn at `TABLE_RATE` times the rate."""
 
     def __init__(self, learning_rate: float, fast: Collection[str]) -> None:
         self.learning_rate, self.fast = learning_rate, fast
-        self.optim = pyro.optim.Adam(self._settings)
+        self.optim = PyroOptim(_Adam, self._settings)
 
     def _settings(self, name: str) -> dict[str, Any]:
         factor = TABLE_RATE if name in self.fast else 1.0
-        return {"lr": self.learning_rate * factor, "betas": BETAS, "fused": True}
+        return {"lr": self.learning_rate * factor}
 
     def stalled(self) -> None:
         super().stalled()
         self.learning_rate *= DECAY
-        for raw, adam in self.optim.optim_objs.items():
-            adam.param_groups[0].update(self._settings(pyro.get_param_store().param_name(raw)))
+        for raw, own in self.optim.optim_objs.items():
+            own.lr = self._settings(pyro.get_param_store().param_name(raw))["lr"]
 
     def state(self) -> dict[str, np.ndarray]:
         state = {"schedule": np.array([self.learning_rate, self.stalls])}
-        for raw, adam in self.optim.optim_objs.items():
+        for raw, own in self.optim.optim_objs.items():
             name = pyro.get_param_store().param_name(raw)
-            state |= {f"{key}/{name}": part.cpu().numpy() for key, part in adam.state[raw].items()}
+            state |= {f"{key}/{name}": part.cpu().numpy() for key, part in own.state.items()}
         return state
 
     def restore(self, state: dict[str, np.ndarray]) -> None:
@@ -72,8 +110,8 @@ class DecayingAdam(Optimiser):
         for name, raw in pyro.get_param_store().named_parameters():
             if f"step/{name}" in state:
                 self.optim([raw])  # With no gradient, this only makes the parameter's Adam.
-                moments = {key: state[f"{key}/{name}"] for key in ("step", "exp_avg", "exp_avg_sq")}
-                self.optim.optim_objs[raw].state[raw] = {
+                moments = {key: state[f"{key}/{name}"] for key in _MOMENTS}
+                self.optim.optim_objs[raw].state = {
                     key: torch.tensor(a, device=raw.device) for key, a in moments.items()
                 }
 

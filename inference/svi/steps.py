@@ -1,5 +1,7 @@
 """Stochastic variational inference: `pyro.infer.SVI` on the model and guide as they stand."""
 
+from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -8,16 +10,19 @@ import torch
 from pyro import poutine
 from pyro.infer import SVI, TraceEnum_ELBO, TraceGraph_ELBO, config_enumerate
 from pyro.optim import PyroOptim
+from torch import Tensor
 
 from citetopics.data import Data
 from citetopics.data.entries import Values
-from citetopics.inference.exact.elbo import ExactELBO
+from citetopics.inference.exact.bound import Bound
+from citetopics.inference.exact.checks import distinct
 from citetopics.inference.exact.program import ABSENT_PAIRS, Program
 from citetopics.inference.graph.networks import dropping_out
 from citetopics.inference.graph.tracing import Parameters, on_device
 from citetopics.inference.loop import Score, Stepper
 from citetopics.inference.svi.batches import batches, check_batched
-from citetopics.inference.svi.optimisers import DecayingAdam, Given
+from citetopics.inference.svi.optimisers import DecayingAdam, Given, Releasing
+from citetopics.inference.svi.plates import Batch, CompiledPlates, PassingOver
 from citetopics.inference.updates import Updates
 from citetopics.utils.isolation import reseed
 
@@ -34,6 +39,8 @@ class SVISteps(Stepper):
     Args:
         optimiser: a Pyro optimiser or scheduler, or else the first learning rate of our Adam.
         hybrid: if given, its topic assignments are set to their optimum at each step.
+        plates: those that a kernel scores. Their assignments keep only their shapes in `values`.
+        held: whether the start is scored with those assignments as given, even if hybrid.
     """
 
     patience = 2
@@ -46,25 +53,36 @@ class SVISteps(Stepper):
         optimiser: PyroOptim | float,
         batch_size: int | None,
         hybrid: Updates | None,
+        plates: CompiledPlates | None = None,
+        held: bool = True,
     ) -> None:
         if estimator == "stock" and program.story.picked and (refusal := program.unfit(estimator)):
             raise refusal
-        self.program, self.hybrid = program, hybrid
-        data = program.data
-        plates = program.story.plates - ({"pairs"} if program.samples_pairs else set())
+        self.program, self.hybrid, self.plates, self.held = program, hybrid, plates, held
+        data, self.estimator = program.data, estimator
+        self.stand_ins = plates.stand_ins if plates else {}
+        self.samples_pairs = program.samples_pairs and not (plates and plates.pairs)
+        listed = program.story.plates - ({"pairs"} if program.samples_pairs else set())
         whole = batch_size is None or batch_size >= data.num_documents
         if not whole:
             check_batched(program.story)
-        self.batches = [(data, {})] if whole else batches(data, plates, batch_size or 0)
+        parts = [(data, {})] if whole else batches(data, listed, batch_size or 0)
+        #: Each minibatch, and its rows of each plate's elements.
+        self.batches = [(plates.on(x) if plates else Batch(x, []), rows) for x, rows in parts]
         self.stride = max(2, (100 if estimator == "sampled" else 10) // len(self.batches))
-        self.solved = [name for name, _ in hybrid.assignments] if hybrid else []
+        solved = [name for name, _ in hybrid.assignments] if hybrid else []
+        self.solved = [name for name in solved if name not in self.stand_ins]
+        #: The kernel's assignments that take gradient steps.
+        self.free = [] if hybrid else list(self.stand_ins)
         # Each batch owns its rows of these, so a step costs a batch and not the corpus.
         self.batched = {
             name: plate for name, plate in program.local.items() if plate in self.batches[0][1]
         }
-        self.start = values
+        self.start = values | {n: self.stand_ins[n] for n in self.free}
         self.leaves: Values = {}
         for name, declared in program.declared.items():
+            if hybrid and name in self.stand_ins:
+                continue
             if name in self.batched:
                 for number, (_, rows) in enumerate(self.batches):
                     part = rows[self.batched[name]]
@@ -76,10 +94,10 @@ class SVISteps(Stepper):
                 _pin(name, data.layout.num_context)
 
         self.learned, self.given = Parameters({}, hide=False), Parameters({})
-        model, guide = (self.learned(self.given(f)) for f in (self._model, program.guide))
+        model, guide = (self.learned(self.given(f)) for f in (self._model, self._guide))
         nesting = max(len(site.plate_shape) for site in program.story.statements.values())
         if estimator == "exact":
-            loss = ExactELBO()
+            loss: Any = self._exact_loss
         elif estimator == "stock":
             guide = config_enumerate(guide)
             loss = TraceEnum_ELBO(max_plate_nesting=nesting, strict_enumeration_warning=False)
@@ -96,43 +114,81 @@ class SVISteps(Stepper):
             if isinstance(optimiser, PyroOptim)
             else DecayingAdam(optimiser, fast if len(self.batches) == 1 else [])
         )
-        self.svi = SVI(on_device(model), on_device(guide), self.optimiser.optim, loss)
-        if isinstance(loss, ExactELBO):  # The program has verified what these wrap.
-            loss.verified.append((self.svi.model, self.svi.guide))
+        own = [self._free(number) for number in range(len(self.batches))]
+        if plates:
+            plates.room = {
+                n: torch.empty_like(max((x[n] for x in own), key=len)) for n in self.free
+            }
+        optim = Releasing(self.optimiser.optim, {leaf for x in own for leaf in x.values()})
+        self.svi = SVI(on_device(model), on_device(guide), optim, loss)
 
-    def _model(self, data: Data) -> None:
+    def _model(self, data: Data, number: int) -> None:
         """The model and the priors on its point estimates, which is the objective."""
-        self.program.model(data)
+        if self.plates and self.estimator != "exact":
+            with PassingOver() as run:
+                self.program.model(data)
+            pyro.factor("compiled plates", -self._plates_loss(number, run.draws))
+        else:
+            self.program.model(data)
         points = {name: pyro.param(name) for name in self.program.point_estimates}
         pyro.factor("priors on point estimates", self.program.log_prior(points))
+
+    def _guide(self, data: Data, number: int) -> None:
+        with PassingOver() if self.plates and self.estimator != "exact" else nullcontext():
+            self.program.guide(data)
+        for name in self.free:  # A derived guide passes over these, and SVI must see them.
+            pyro.param(name)
+
+    def _exact_loss(self, model: Callable, guide: Callable, data: Data, number: int) -> Tensor:
+        """`ExactELBO`'s, without its checks and its reading, which the program has made."""
+        bound = Bound.of(model, guide, (data, number))
+        loss = self._plates_loss(number, bound.latents) if self.plates else 0.0
+        return loss - bound.total()
+
+    def _plates_loss(self, number: int, draws: dict[str, Any]) -> Tensor:
+        assert self.plates is not None
+        values = dict(self.learned.values) | dict(self.given.values)
+        return self.plates.loss(self.batches[number][0], values, draws, self._free(number))
+
+    def _free(self, number: int) -> Values:
+        leaves = {name: self.leaves[self._key(name, number)] for name in self.free}
+        return {name: x.detach() if name in self.frozen else x for name, x in leaves.items()}
+
+    def _key(self, name: str, batch: int) -> str:
+        return f"{name}[{batch}]" if name in self.batched else name
 
     def step(self, iteration: int) -> None:
         reseed(hash((self.program.data.seed, iteration)))  # The same if resumed here.
         store, loss = pyro.get_param_store(), 0.0
+        optimal = {name: x for name, x in self.stand_ins.items() if name not in self.free}
         for number in torch.randperm(len(self.batches)).tolist():
-            data = self.batches[number][0]
-            if self.program.samples_pairs:
+            data = self.batches[number][0].data
+            if self.samples_pairs:
                 data = data.sample_pairs(ABSENT_PAIRS * data.num_documents // len(self.batches) + 1)
-            names = self.program.declared.keys() - self.frozen
+            frozen = self.frozen - self.stand_ins.keys()
+            names = self.program.declared.keys() - frozen - optimal.keys()
             self.learned.values = {name: self._read(name, number) for name in names}
-            given = {name: store[name].detach() for name in self.frozen}
-            if self.hybrid:
+            given = {name: store[name].detach() for name in frozen} | optimal
+            if self.hybrid and self.solved:
                 with torch.no_grad():
                     current = given | dict(self.learned.values)
                     current = self.hybrid.on(data).apply(self.solved, current)
                 given |= {name: current[name] for name in self.solved}
             self.given.values = given
             with pyro.validation_enabled(False), dropping_out(data.statistics is None):
-                loss += self.svi.step(data)
+                loss += self.svi.step(data, number)
         self.optimiser.end_pass(loss / len(self.batches))
 
     def _read(self, name: str, batch: int) -> torch.Tensor:
         """What `pyro.param` would return, once a step and with a quicker softmax for the tables."""
-        store, key = pyro.get_param_store(), f"{name}[{batch}]" if name in self.batched else name
-        if not self.program.declared[name].is_table:
-            return store[key]
+        key = self._key(name, batch)
+        if name not in self.free and not self.program.declared[name].is_table:
+            return pyro.get_param_store()[key]
         raw = self.leaves[key]
-        value = _Softmax.apply(raw)
+        value = self.stand_ins.get(name)
+        if value is None:
+            value, logs = _Softmax.apply(raw)
+            value.logs = logs
         value.unconstrained = lambda: raw
         return value
 
@@ -141,7 +197,15 @@ class SVISteps(Stepper):
         return self.optimiser.stalls <= STALLS
 
     def score(self) -> Score:
-        return self.program.score(self.values())
+        values, plates = self.values(), self.plates
+        if not plates:
+            return self.program.score(values)
+        at_start = self.held and self.hybrid and not self.optimiser.has_stepped
+        start = {name: values[name] for name in plates.assignments if at_start}
+        declared = self.program.declared
+        start = {name: declared[name].unconstrained(distinct(x)) for name, x in start.items()}
+        parts = [(batch, start or self._free(n)) for n, (batch, _) in enumerate(self.batches)]
+        return plates.score(values, parts)
 
     def state(self) -> dict[str, np.ndarray]:
         parameters = pyro.get_param_store().named_parameters()
@@ -159,8 +223,9 @@ class SVISteps(Stepper):
         if not self.optimiser.has_stepped:
             return self.start
         store, declared = pyro.get_param_store(), self.program.declared
-        values = {name: store[name].detach() for name in declared if name not in self.batched}
-        for name, plate in self.batched.items():
+        others = (name for name in declared if name not in {*self.batched, *self.stand_ins})
+        values = {name: store[name].detach() for name in others} | self.stand_ins
+        for name, plate in (item for item in self.batched.items() if item[0] not in values):
             values[name] = self.start[name].clone(memory_format=torch.contiguous_format)
             for number, (_, rows) in enumerate(self.batches):
                 values[name][rows[plate]] = store[f"{name}[{number}]"]
@@ -174,16 +239,23 @@ def _pin(name: str, context: int) -> None:
 
 
 class _Softmax(torch.autograd.Function):
-    """Torch's own is several times slower on rows as short as K."""
+    """With its logs. Torch's own is several times slower on rows as short as K."""
 
     @staticmethod
-    def forward(context: Any, raw: torch.Tensor) -> torch.Tensor:
-        value = (raw - raw.amax(-1, keepdim=True)).exp_()
-        context.save_for_backward(value.mul_(1 / value.sum(-1, keepdim=True)))
-        return value
+    def forward(context: Any, raw: Tensor) -> tuple[Tensor, Tensor]:
+        logs = raw - raw.amax(-1, keepdim=True)
+        totals = (value := logs.exp()).sum(-1, keepdim=True)
+        context.set_materialize_grads(False)
+        context.save_for_backward(value.mul_(1 / totals))
+        return value, logs.sub_(totals.log())
 
     @staticmethod
-    def backward(context: Any, gradient: torch.Tensor) -> torch.Tensor:
+    def backward(context: Any, of_value: Tensor | None, of_logs: Tensor | None) -> Tensor | None:
         (value,) = context.saved_tensors
-        weighted = gradient * value
-        return weighted.addcmul_(value, weighted.sum(-1, keepdim=True), value=-1)
+        if of_value is not None:
+            of_logs = of_value * value if of_logs is None else of_logs.addcmul(of_value, value)
+        if of_logs is None:
+            return None
+        return torch.addcmul(
+            of_logs, value, of_logs.sum(-1, keepdim=True), value=-1, out=torch.empty_like(value)
+        )

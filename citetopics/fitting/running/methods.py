@@ -14,9 +14,12 @@ from citetopics.fitting.running.sampling import as_sampled, chain_starts
 from citetopics.inference.cavi.ascent import Ascent, PaperAscent
 from citetopics.inference.compiled import schedules
 from citetopics.inference.compiled.engine import Engine
+from citetopics.inference.exact.ascent import Derived
+from citetopics.inference.exact.program import Program
 from citetopics.inference.gibbs.sampler import Sampler
 from citetopics.inference.loop import Stepper
 from citetopics.inference.svi.optimisers import described, name_of
+from citetopics.inference.svi.plates import CompiledPlates
 from citetopics.inference.svi.steps import ESTIMATORS, LEARNING_RATES, SVISteps
 
 #: Section 4.3.
@@ -141,6 +144,12 @@ class SVI(Method):
     learning_rate: float | None = None
     batch_size: int | None = None
     optimizer: PyroOptim | None = None
+    #: By default compiled, if any plate can be and the caller has named none of Pyro's estimators.
+    backend: str | None = None
+
+    @classmethod
+    def defaults(cls, given: dict[str, Any], paper: bool, compiles: bool) -> dict[str, Any]:
+        return {"backend": "torch"} if paper else {}
 
     def __post_init__(self) -> None:
         if self.optimizer and self.learning_rate:
@@ -149,14 +158,18 @@ class SVI(Method):
     def details(self) -> list[str]:
         own = [name_of(self.optimizer)] if self.optimizer else []
         hybrid = ["hybrid"] if self.hybrid else []
-        return [f"{self.estimator} ELBO", *hybrid, *own, *_batches(self.batch_size)]
+        kernels = ["compiled"] if self.backend == "compiled" and self.estimator != "exact" else []
+        return [f"{self.estimator} ELBO", *kernels, *hybrid, *own, *_batches(self.batch_size)]
 
     def settings(self) -> dict[str, Any]:
         return super().settings() | {"optimizer": self.optimizer and described(self.optimizer)}
 
     def stepper(self, problem: Problem, start: Values) -> Stepper:
-        program, values = problem.program, problem.start(start)[0]
+        program, is_pyros = problem.program, self.estimator in ("stock", "sampled")
         self.estimator = self.estimator or program.estimator
+        plates = self._plates(program, self.backend or ("torch" if is_pyros else None))
+        self.backend = "compiled" if plates else "torch"
+        values, held = problem.start(start, plates.assignments if plates and self.hybrid else ())
         optimiser = self.optimizer or self.learning_rate or LEARNING_RATES[self.estimator]
         self.learning_rate = None if isinstance(optimiser, PyroOptim) else optimiser
         averaged = program.story.averaged
@@ -164,14 +177,24 @@ class SVI(Method):
             if refusal := program.unfit(self.estimator):
                 raise refusal
             program.check_tokens(sampled=self.estimator != "exact")
-        problem.check_elements()
+        if not plates or plates.names != program.story.plates - {"documents"}:
+            problem.check_elements()
         if averaged and (self.batch_size or self.hybrid):
             raise CitetopicsError(
                 f"SVI takes no batch_size or hybrid here, since site {averaged!r} is "
                 'averaged over whole documents: use method="online"'
             )
-        hybrid = problem.updates() if self.hybrid else None
-        return SVISteps(program, values, self.estimator, optimiser, self.batch_size, hybrid)
+        hybrid = (problem.hand_written or Derived(program)) if self.hybrid else None
+        settings = self.estimator, optimiser, self.batch_size, hybrid
+        return SVISteps(program, values, *settings, plates, held)
+
+    def _plates(self, program: Program, backend: str | None) -> CompiledPlates | None:
+        plates = None if backend == "torch" else CompiledPlates(program, self.hybrid)
+        if backend == "compiled" and not (plates and plates.names):
+            raise CitetopicsError(
+                'no plate of this model can be compiled for SVI: use backend="torch"'
+            )
+        return plates if plates and plates.names else None
 
 
 @dataclass

@@ -111,8 +111,8 @@ def interval(
     found = [quantity(*own) for own in together]
     if len(found) < (least := round(1 / tail) - 1):
         raise CitetopicsError(
-            f"a {100 * level:g}% interval needs at least {least} draws, and the fit has {len(found)}: "
-            "run more sweeps, or keep more with fit(draws=)"
+            f"a {100 * level:g}% interval needs at least {least} draws, and the fit has "
+            f"{len(found)}: run more sweeps, or keep more with fit(draws=)"
         )
     # This rule's ends have the right share of the posterior beyond them, however few the draws.
     return dict(

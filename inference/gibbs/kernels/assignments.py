@@ -10,7 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64, uint64
 
-from citetopics.inference.gibbs.kernels.runs import inlined, kernel, prefetch_run, sum_of_products
+from citetopics.inference.compiled.kernels.runs import (
+    inlined,
+    kernel,
+    prefetch_run,
+    sum_of_products,
+)
 
 #: A search passes over so many values at once.
 _STRETCH = 16
