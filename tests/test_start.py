@@ -127,3 +127,27 @@ def test_empirical_bayes_finds_an_alpha_for_each_topic():
     corpus = ct.LDA(3, alpha=alpha).simulate({"beta": beta}, 800, words_per_document=100)
     fit = ct.fit(ct.LDA(3, alpha=[0.1] * 3, estimate_alpha=True), corpus)
     assert fit.params["alpha"][matching(beta, fit.params["beta"])] == pytest.approx(alpha, rel=0.25)
+
+
+def test_equal_blocks_give_one_start_for_one_seed():
+    """Their singular values tie, so the solver has to restart."""
+    corpus = ct.Corpus(np.kron(np.eye(4), np.ones((100, 110))))
+    first, *others = (ct.fit(ct.LDA(6), corpus, max_iterations=0).params["beta"] for _ in range(3))
+    assert all(np.array_equal(first, other) for other in others)
+
+
+def test_many_topics_are_found_too():
+    topics = planted_topics(110, 4) ** 3
+    topics /= topics.sum(1, keepdims=True)
+    counts = np.random.default_rng(0).multinomial(30, topics[np.arange(1100) % 110])
+    found = ct.fit(ct.LDA(110), ct.Corpus(counts), max_iterations=0, leave_out=False).params["beta"]
+    assert np.minimum(topics, found[matching(topics, found)]).sum(1).min() > 0.4
+
+
+def test_a_resumed_run_does_not_find_its_start_again(uneven, tmp_path, monkeypatch):
+    options = {"checkpoint": tmp_path / "run", "tolerance": 0}
+    whole = ct.fit(ct.LDA(10), uneven, max_iterations=4, tolerance=0)
+    ct.fit(ct.LDA(10), uneven, max_iterations=2, **options)
+    monkeypatch.delattr(spectral, "_factorise")
+    resumed = ct.fit(ct.LDA(10), uneven, max_iterations=4, **options)
+    np.testing.assert_array_equal(resumed.params["beta"], whole.params["beta"])

@@ -7,18 +7,25 @@ vintage sparse PCA). A few steps of non-negative matrix factorisation then sharp
 
 import numpy as np
 from scipy import linalg, sparse
-from scipy.sparse.linalg import svds
+from scipy.sparse.linalg import aslinearoperator, eigsh
 
 from citetopics.corpus.graph import entry_rows
 from citetopics.utils.processes import ProcessGroup
 
 #: A larger corpus is sampled: so many documents, or so many for each topic if that is more.
-_DOCUMENTS, _DOCUMENTS_A_TOPIC = 10_000, 100
+_DOCUMENTS, _DOCUMENTS_A_TOPIC = 10_000, 25
 #: Long documents are sampled more thinly, down to so many for each topic, to bound the memory.
 _ENTRIES, _ENTRIES_A_TOPIC, _FEWEST_A_TOPIC = 500_000, 40_000, 20
 _ROTATIONS, _FACTORISATION_STEPS = 100, 10
 #: A matrix whose shorter side is below this is decomposed whole.
 _SMALL = 300
+#: The dense steps cost the square of the topics. Beyond so many, they are in float32, the singular
+#: vectors are only approximate, and the rotations are cut in proportion.
+_MANY_TOPICS = 100
+#: The rows that one matrix product prepares for their least squares.
+_ROWS_AT_ONCE = 32
+#: A smaller share of the largest singular value is rounding.
+_LEAST = {"float64": 1e-6, "float32": 1e-3}
 #: The found topics' share of the start; the rest is random, so that no word starts impossible.
 _SHARE = 0.5
 
@@ -62,13 +69,15 @@ def _factorise(counts: sparse.csr_array, size: int, generator: np.random.Generat
     word_scale, document_scale = ((s + s.mean()) ** -0.5 for s in (scaled.sum(0), scaled.sum(1)))
     scaled.data *= word_scale[scaled.indices] * document_scale[entry_rows(scaled)]
 
+    scaled = scaled.astype(np.float32) if size > _MANY_TOPICS else scaled
+
     documents = _varimax(_leading(scaled, size, generator), generator).T
     topics, weights = (np.ascontiguousarray(a.clip(0)) for a in (documents @ scaled, documents))
     for _ in range(_FACTORISATION_STEPS):
         _improve(weights, topics, topics @ scaled.T)
         _improve(topics, weights, weights @ scaled)
 
-    topics /= word_scale
+    topics = topics / word_scale
     shares = topics.sum(1) * (weights / document_scale).sum(1)
     topics = topics[np.argsort(-shares)[: np.count_nonzero(shares)]]
     return topics / topics.sum(1, keepdims=True)
@@ -77,15 +86,26 @@ def _factorise(counts: sparse.csr_array, size: int, generator: np.random.Generat
 def _leading(matrix: sparse.csr_array, size: int, generator: np.random.Generator) -> np.ndarray:
     """The left singular vectors of the largest values that are not zero. (D, at most `size`)."""
     shorter = min(matrix.shape)
-    if shorter > max(_SMALL, 2 * size):
-        vectors, values, _ = svds(matrix, size, tol=0.03, v0=generator.normal(size=shorter))
+    is_large, wide = shorter > max(_SMALL, 2 * size), matrix.shape[0] == shorter
+    if is_large and size > _MANY_TOPICS:
+        from sklearn.utils.extmath import randomized_svd  # It is slow to import.
+
+        state = int(generator.integers(2**31))
+        vectors, values, _ = randomized_svd(matrix, size, n_iter=4, random_state=state)
     else:
-        wide = matrix.shape[0] == shorter
-        squares, vectors = linalg.eigh((matrix @ matrix.T if wide else matrix.T @ matrix).toarray())
-        values, vectors = squares[-size:].clip(1e-30) ** 0.5, vectors[:, -size:]
+        side = aslinearoperator(matrix) if is_large else matrix.astype(float)
+        gram = side @ side.T if wide else side.T @ side
+        if is_large:  # Equal blocks make it restart, and `svds` would do that unseeded.
+            first, restarts = generator.normal(size=shorter), generator.spawn(1)[0]
+            squares, vectors = eigsh(gram, size, tol=0.03**2, v0=first, rng=restarts)
+        else:
+            squares, vectors = linalg.eigh(gram.toarray())
+        kept = squares.argsort(kind="stable")[-size:]
+        values, vectors = squares[kept].clip(1e-30) ** 0.5, vectors[:, kept]
         vectors = vectors if wide else matrix @ vectors / values
-    vectors = vectors[:, values > 1e-6 * values.max()]
-    return vectors * np.sign(generator.normal(size=len(vectors)) @ vectors)  # Not the solver's.
+    vectors = vectors[:, values > _LEAST[values.dtype.name] * values.max()]
+    signs = np.sign(generator.normal(size=len(vectors)) @ vectors)  # Not the solver's.
+    return (vectors * signs).astype(matrix.dtype)
 
 
 def _varimax(vectors: np.ndarray, generator: np.random.Generator) -> np.ndarray:
@@ -94,7 +114,8 @@ def _varimax(vectors: np.ndarray, generator: np.random.Generator) -> np.ndarray:
     This has many local optima, and the first rotation is random, which is how seeds differ.
     """
     rotation, before = linalg.qr(generator.normal(size=(vectors.shape[1],) * 2))[0], 0.0
-    for _ in range(_ROTATIONS):
+    rotation, size = rotation.astype(vectors.dtype), vectors.shape[1]
+    for _ in range(_ROTATIONS * _MANY_TOPICS // max(size, _MANY_TOPICS)):
         rotated = vectors @ rotation
         squares = rotated * rotated
         left, values, right = np.linalg.svd(vectors.T @ (rotated * (squares - squares.mean(0))))
@@ -109,5 +130,10 @@ def _varimax(vectors: np.ndarray, generator: np.random.Generator) -> np.ndarray:
 def _improve(factor: np.ndarray, other: np.ndarray, target: np.ndarray) -> None:
     """Least squares for each row in turn, kept non-negative. `target` is `other` times the data."""
     gram, target = other @ other.T, np.ascontiguousarray(target)
-    for k in np.flatnonzero(gram.diagonal()):
-        factor[k] = (factor[k] + (target[k] - gram[k] @ factor) / gram[k, k]).clip(0)
+    for low in range(0, len(factor), _ROWS_AT_ONCE):
+        rows = slice(low, low + _ROWS_AT_ONCE)
+        own, outside = gram[rows, rows], gram[rows].copy()
+        outside[:, rows] = 0
+        block, rest = factor[rows], target[rows] - outside @ factor
+        for k in np.flatnonzero(own.diagonal()):
+            block[k] = (block[k] + (rest[k] - own[k] @ block) / own[k, k]).clip(0)

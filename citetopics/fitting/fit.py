@@ -26,7 +26,7 @@ from citetopics.fitting.running.progress import Callback, watcher
 from citetopics.fitting.running.sampling import DISAGREEMENT
 from citetopics.fitting.running.sizes import check_room
 from citetopics.fitting.running.stability import stability
-from citetopics.fitting.saving.checkpoints import Checkpoints
+from citetopics.fitting.saving.checkpoints import Checkpoints, with_saved_start
 from citetopics.fitting.using.result import Fit
 from citetopics.inference.loop import Plan, Run, optimise
 from citetopics.utils.distributed import DistributedGroup
@@ -241,6 +241,8 @@ class _Job:
         named = self.start is None or isinstance(self.start, str)
         first = spec.start_name(self.start) if named else "random"
         data, training = spec.prepare(self.corpus, seed, self.device, group, first)
+        if self.checkpoint is not None:
+            data.layout = with_saved_start(data.layout, self.checkpoint, spec.num_topics)
         problem, given = Problem(spec, data), {}
         problem.check()
         if self.device == "cpu":
@@ -253,7 +255,8 @@ class _Job:
             saving = self.checkpoint, self.checkpoint_seconds, group, training
             made_by = problem.provenance(training), given
             fixed = spec.settings | settings | {"hold": sorted(spec.held)}
-            saved = Checkpoints(*saving, fixed, *made_by, self.start is None)
+            found = data.layout.first_topics if group.size == 1 else None
+            saved = Checkpoints(*saving, fixed, *made_by, self.start is None, found and found())
             for name in ("backend", "estimator"):  # What was left to the method stays as it was.
                 if getattr(method, name, "") is None:
                     setattr(method, name, saved.setting(name))

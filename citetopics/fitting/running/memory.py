@@ -101,7 +101,7 @@ def estimate(
 
 def _spectral(sizes: Sizes) -> float:
     """It works on a sample, of at most these many documents and entries."""
-    documents = min(sizes.documents, max(10_000, 100 * sizes.topics))
+    documents = min(sizes.documents, max(10_000, 25 * sizes.topics))
     entries = min(sizes.entries, max(500_000, 40_000 * sizes.topics))
     return sizes.topics * (4.6 * sizes.words + 8 * documents) + 7 * entries
 

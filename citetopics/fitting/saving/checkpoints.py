@@ -4,13 +4,14 @@ import hashlib
 import json
 import os
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from citetopics.data.entries import Values
+from citetopics.data.layout import Layout
 from citetopics.data.training import Training
 from citetopics.errors import CitetopicsError
 from citetopics.fitting.provenance import Provenance
@@ -19,6 +20,7 @@ from citetopics.utils import container
 from citetopics.utils.processes import ProcessGroup
 
 KIND, VERSION = "checkpoint", 3
+_FIRST_TOPICS = "start/topics"
 _RENAMED = {
     **{f"documents/{name}": name for name in ("gamma", "alpha", "nu2", "mu", "sigma")},
     **{f"pairs/{side}": f"lambda_{side}" for side in ("citing", "cited")},
@@ -28,6 +30,16 @@ _RENAMED = {
     "schedule/average": "average/beta",
     "schedule/totals": "average_totals/beta",
 }
+
+
+def with_saved_start(layout: Layout, path: str | os.PathLike, num_topics: int) -> Layout:
+    """With the first topics that a checkpoint holds, if they fit. One of another run is refused
+    later."""
+    if not (layout.first_topics and layout.group.size == 1 and os.path.exists(path)):
+        return layout
+    topics = container.read(path, KIND, VERSION)[1].get(_FIRST_TOPICS, np.empty(0))
+    fits = topics.shape == (num_topics, layout.counts.shape[1])
+    return replace(layout, first_topics=lambda: topics) if fits else layout
 
 
 class Checkpoints:
@@ -44,10 +56,12 @@ class Checkpoints:
         provenance: Provenance,
         given: Values,
         any_start: bool,
+        first_topics: np.ndarray | None,
     ) -> None:
         """`given` is the caller's start. With `any_start` they named none, and a checkpoint's
         stands."""
         self.provenance, self.any_start = provenance, any_start
+        self.start = {} if first_topics is None else {_FIRST_TOPICS: first_topics}
         suffixes = [""] if group.size == 1 else [f".{group.rank}a", f".{group.rank}b"]
         self.paths = [f"{os.fspath(path)}{suffix}" for suffix in suffixes]
         self.seconds, self.group = seconds, group
@@ -88,7 +102,7 @@ class Checkpoints:
     def offer(self, stepper: Stepper, run: Run, last: bool, warming: bool = False) -> None:
         if self.group.any(last or time.perf_counter() - self.written >= self.seconds):
             record = self.identity | {"run": asdict(run), "warming": warming}
-            container.write(self.paths[0], KIND, VERSION, record, stepper.state())
+            container.write(self.paths[0], KIND, VERSION, record, stepper.state() | self.start)
             self.paths.reverse()
             self.written = time.perf_counter()
 
@@ -114,6 +128,7 @@ class Checkpoints:
     def _read(self, path: str, check: bool = True) -> tuple[Run, bool, dict[str, np.ndarray]]:
         """The run, whether it is of a warm-up, and the stepper's state."""
         record, state = container.read(path, KIND, VERSION)
+        state.pop(_FIRST_TOPICS, None)
         with container.reading(path, KIND):
             if check:
                 self._check(path, record)
