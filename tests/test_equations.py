@@ -148,3 +148,15 @@ def test_a_site_without_a_kernel_leaves_the_other_updates_and_defines_its_own_na
     } < set(equations.splitlines())
     assert "table_part[i1(n, z), i2(n)] * Laplace(score[doc[n]] | z * 1, 1)" in equations
     assert "a_local_name" not in equations and "another" not in equations
+
+
+def test_a_model_that_only_svi_can_fit_prints_its_bound():
+    def further(data, words, theta, z):
+        pyro.sample("x", dist.Bernoulli(theta[words.doc, 0].tanh()), obs=(words.value > 3).double())
+
+    lines = with_a_site(further).equations().splitlines()
+    term = "E[log Bernoulli(value[n] > 3 | tanh(theta[doc[n], 0]))]"
+    assert f"    + sum(n in words) count[n] * {term}" in lines
+    assert (
+        'gamma_theta, phi_z, beta: SVI\'s gradient steps on L, with the estimator "stock"' in lines
+    )

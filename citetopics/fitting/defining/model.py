@@ -118,7 +118,8 @@ class Model:
             self.record.guide(data)
 
     def equations(self, corpus: Corpus | None = None, *, method: str | None = None) -> Equations:
-        """Q and each parameter's update, in the model's own names: text, typeset in a notebook.
+        """The joint, Q, the bound and each update, in the model's own names: text, which a
+        notebook typesets.
 
         Args:
             corpus: any that has the metadata that the model reads. By default, a made-up one with
@@ -135,9 +136,7 @@ class Model:
                 raise CitetopicsError(f"{error}: pass equations a corpus that has it") from None
             if method == "gibbs":
                 return conditionals(program.graph, data, self.pseudo_count == "auto")
-            if program.refusal:
-                raise program.refusal
-            return equations(program.graph, data)
+            return equations(program.graph, data, program.refusal)
 
     def prepare(
         self, corpus: Corpus, seed: int = 0, *, device: str = "cpu", start: str | None = None
