@@ -1,5 +1,7 @@
 """The sampler draws from the posterior: against enumeration, calibration and planted parameters."""
 
+import itertools
+
 import enumerated
 import numpy as np
 import pyro
@@ -53,6 +55,84 @@ def test_a_built_in_model_has_the_enumerated_posterior(kind):
 def test_a_random_table_model_has_the_enumerated_posterior(seed):
     story = enumerated.Random(seed)
     assert_is_exact(means_of(sampled(story.model(), story.corpus)), *story.exact())
+
+
+@pytest.mark.parametrize("form", ["unigrams", "own topics", "coin by author"])
+def test_a_draw_that_tokens_share_has_the_enumerated_posterior(form):
+    """Words and tags read it. With "own topics" a word has a site of its own too."""
+    generator = np.random.default_rng(0)
+    shapes = {"pi": (2,), "beta": (2, 3), "tags": (2, 3), "mix": (2, 2)}
+    priors = {name: generator.uniform(0.3, 1.5, shape) for name, shape in shapes.items()}
+    if form != "own topics":
+        del priors["mix"]
+    owner = [0, 1, 0] if form == "coin by author" else [0, 1, 2]
+
+    def story(data):
+        t = {
+            name: pyro.sample(name, dist.Dirichlet(torch.tensor(prior)).to_event(prior.ndim - 1))
+            for name, prior in priors.items()
+            if (name, form) != ("pi", "coin by author")
+        }
+        if form == "coin by author":
+            heads = pyro.sample("pi", dist.Beta(*torch.tensor(priors["pi"]).flip(0)))
+            with pyro.plate("people", 2):
+                c = pyro.sample("c", dist.Bernoulli(heads)).long()[torch.tensor(owner)]
+        else:
+            with data.plate("documents"):
+                c = pyro.sample("c", dist.Categorical(t["pi"]))
+        with data.plate("words") as e:
+            z = pyro.sample("z", Table(t["mix"], c[e.doc])) if "mix" in t else c[e.doc]
+            pyro.sample("word", Table(t["beta"], z), obs=e.value)
+        with data.plate("tag") as e, pyro.poutine.scale(scale=1.5):
+            pyro.sample("seen", Table(t["tags"], c[e.doc]), obs=e.value)
+
+    def states(j):
+        words = [v for d, v in enumerated.tokens(enumerated.COUNTS) if owner[d] == j]
+        tags = [v for d, v in [(0, 0), (0, 1), (1, 2)] if owner[d] == j]
+        for c in range(2):
+            for zs in itertools.product(range(2) if "mix" in priors else [c], repeat=len(words)):
+                mixed = [("mix", (c, z), 1) for z in zs if "mix" in priors]
+                seen = [("beta", cell, 1) for cell in zip(zs, words, strict=True)]
+                yield [("pi", (c,), 1), *mixed, *seen, *(("tags", (c, v), 1.5) for v in tags)]
+
+    corpus = ct.Corpus(enumerated.COUNTS, metadata={"tag": [["a", "b"], ["c"], []]})
+    model = ct.Model(story, num_topics=2)
+    fit = sampled(model, corpus)
+    exact = enumerated.posterior(priors, [list(states(j)) for j in set(owner)])
+    pi = fit.params["pi"]
+    assert_is_exact(fit.params | {"pi": pi if pi.ndim else np.array([1 - pi, pi])}, *exact)
+    assert "p(c | the rest) ∝ (N_" in model.equations(corpus, method="gibbs")
+
+
+def test_poisson_counts_of_gamma_tables_have_the_posterior_of_weighted_prior_draws():
+    counts, links = np.array([[2, 0], [1, 1]]), np.array([[0, 0], [1, 0]])
+    shapes, generator = np.array([1.5, 3.0]), np.random.default_rng(0)
+
+    def story(data):
+        shape = torch.tensor(shapes)
+        beta = pyro.sample("beta", dist.Gamma(shape[:, None].expand(2, 2), 3.0).to_event(2))
+        eta = pyro.sample("eta", dist.Gamma(torch.full((2, 1), 2.0), 3.0).to_event(2))
+        with data.plate("documents"):
+            theta, epsilon = (
+                pyro.sample(n, dist.Gamma(shape, 3.0).to_event(1)) for n in ("theta", "epsilon")
+            )
+            pyro.sample("counts", dist.Poisson(theta @ beta).to_event(1), obs=data.counts)
+            pyro.sample(
+                "cites", dist.Poisson((theta + epsilon) @ eta).to_event(1), obs=data.citations
+            )
+
+    theta, epsilon, beta = generator.gamma(shapes, 1 / 3, (3, 200_000, 2, 2))
+    eta = generator.gamma(2.0, 1 / 3, (200_000, 2, 1))
+    weights = stats.poisson.pmf(counts, theta @ beta.mT).prod((1, 2))
+    weights *= stats.poisson.pmf(links[:, :1], (theta + epsilon) @ eta).prod((1, 2))
+    model, corpus = ct.Model(story, num_topics=2), ct.Corpus(counts, links=links)
+    fit = sampled(model, corpus, max_iterations=2000)
+    names = {"theta": theta, "epsilon": epsilon, "beta": beta.mT, "eta": eta}
+    means = {n: fit.posterior[f"shape_{n}"] / fit.posterior[f"rate_{n}"] for n in names}
+    assert_is_exact(means, weights / weights.sum(), names)
+    assert "its prior's rate + sum(v) beta[k, v] + sum(v) eta[k, v]" in model.equations(
+        corpus, method="gibbs"
+    )
 
 
 def test_relabelled_draws_keep_what_labels_do_not_change():

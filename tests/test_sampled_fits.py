@@ -195,7 +195,7 @@ def test_an_example_is_sampled_with_no_further_code(name):
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        (lambda: ct.PairwiseLinkLDA(2), "site 'c' has two topics for every pair"),
+        (lambda: ct.PairwiseLinkLDA(2), "site 'c' is seen for every pair"),
         (lambda: example("supervised", 2), "site '.*' reads the mean"),
         (lambda: example("stick_breaking", 2), "site '.*' is used in some other way"),
         (lambda: example("dynamic", 2), "site '.*'"),

@@ -41,7 +41,8 @@ def places_of(
     """
     outer = {site: size for site, size in group.sizes.items() if site != inner}
     # Two values of the inner site are enough to show each stride.
-    sizes, width = outer | ({inner: 2} if inner else {}), 2 if inner else 1
+    width = min(2, group.sizes[inner]) if inner else 1
+    sizes = outer | ({inner: width} if inner else {})
     outers, factors, done = math.prod(outer.values()), sum(x.shape[1] for x in sources), 0
     if isinstance(elements, Entries):
         size, blocks = elements.size, _slices(elements, _BLOCK // (outers * width) + 1)

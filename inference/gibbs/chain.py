@@ -1,4 +1,4 @@
-"""One Markov chain: every token's discrete sites, any logits, and the priors' point estimates."""
+"""One Markov chain: the discrete sites, the tables that are drawn, and the priors' estimates."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -9,12 +9,14 @@ from scipy import special
 
 from citetopics.data.entries import Values
 from citetopics.inference.compiled.shared import concentration_of
+from citetopics.inference.gibbs import gammas
 from citetopics.inference.gibbs.counts import Counts
 from citetopics.inference.gibbs.kernels import assignments
 from citetopics.inference.gibbs.kernels.logits import redraw
+from citetopics.inference.gibbs.kernels.shared import Readers, sweep_draws
 from citetopics.inference.gibbs.layout import Layout
 from citetopics.inference.gibbs.priors import TablePriors, row_sums
-from citetopics.inference.gibbs.tables import CONSTANT, LOGITS, POINT
+from citetopics.inference.gibbs.tables import CONSTANT, LOGITS, POINT, RATES
 
 
 class Chain:
@@ -23,6 +25,8 @@ class Chain:
     Attributes:
         store, totals: as `layout.py` describes the first; the second has the rows' totals.
         tokens: each plate's, as (tokens, 2).
+        drawn: the logits and the Gamma tables.
+        chances: for each shared site, its draws' conditionals as they were last drawn.
     """
 
     def __init__(self, layout: Layout, priors: TablePriors, values: Values, seed: int) -> None:
@@ -33,9 +37,14 @@ class Chain:
         self._uniforms = [np.empty(plate.num_uniforms) for plate in layout.plates]
         self._room = np.zeros(layout.size)
         self._priors: dict[str, np.ndarray] = {}
-        self.logits: dict[str, np.ndarray] = {}
+        self.drawn: dict[str, np.ndarray] = {}
         for name in layout.tables:
             layout.cells[name].of(self.store)[...] = self._first_probabilities(name, values)
+        self._shared = _readers(layout, self.tokens)
+        self.chances = {
+            site: np.empty((len(own[-1].order), layout.graph.story.model[site].size))
+            for site, own in self._shared.items()
+        }
         self._draw_tokens(self._generator(0), counting=False)
         self.values = values | priors.start()
         for table in layout.tables.values():  # Only their shapes are read from now on.
@@ -49,8 +58,11 @@ class Chain:
             return lookup.logs(values, {}).exp().numpy()
         parts = [values[parameter].detach() for parameter in table.parameters]
         if table.kind == LOGITS:
-            self.logits[name] = parts[0].numpy().copy(order="C")
-            return special.softmax(self.logits[name], -1)
+            self.drawn[name] = parts[0].numpy().copy(order="C")
+            return special.softmax(self.drawn[name], -1)
+        if table.kind == RATES:
+            self.drawn[name] = (parts[0] / parts[1]).numpy().copy(order="C")
+            return self.drawn[name]
         if table.kind == POINT and table.is_coin:
             parts.insert(0, 1 - parts[0])
         weights = concentration_of(parts).numpy()
@@ -70,10 +82,13 @@ class Chain:
         self._priors = {
             n: self.priors.concentration(n, self.values).numpy() for n in self.layout.rows
         }
-        self._normals = {name: self._normal(name) for name in self.logits}
+        self._of_drawn = {name: self._prior_of(name) for name in self.drawn}
 
-    def _normal(self, name: str) -> tuple[np.ndarray, np.ndarray]:
-        prior, shape = self.priors.normal(name, self.values), self.logits[name].shape
+    def _prior_of(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """A Gamma's shape and rate, or a normal's means and precision."""
+        prior, shape = self.priors.distribution(name, self.values), self.drawn[name].shape
+        if self.layout.tables[name].kind == RATES:
+            return prior.concentration.numpy(), prior.rate.numpy()
         precision = torch.cholesky_inverse(prior.scale_tril[0]).contiguous().numpy()
         return np.broadcast_to(prior.loc.numpy(), shape).copy(), precision
 
@@ -84,24 +99,45 @@ class Chain:
     def sweep(self, number: int) -> None:
         generator = self._generator(number)
         self._draw_tokens(generator)
-        for name, logits in self.logits.items():
-            cells = self.layout.cells[name]
+        for name, own in self.drawn.items():
+            cells, prior = self.layout.cells[name], self._of_drawn[name]
             counts = np.ascontiguousarray(cells.of(self._tally))
-            redraw(logits, counts, *self._normals[name], generator)
-            cells.of(self.store)[...] = special.softmax(logits, -1)
+            if self.layout.tables[name].kind == RATES:
+                own[...] = gammas.redrawn(
+                    name, self.layout.graph, prior, counts, self.drawn, generator
+                )
+                cells.of(self.store)[...] = own
+            else:
+                redraw(own, counts, *prior, generator)
+                cells.of(self.store)[...] = special.softmax(own, -1)
 
     def _draw_tokens(self, generator: np.random.Generator, counting: bool = True) -> None:
+        """Without `counting`, the tables stay as they are."""
+
+        def counted(places: assignments.Places) -> assignments.Places:
+            return places if counting else places._replace(gains=0 * places.gains)
+
+        def state(tokens: np.ndarray, uniforms: np.ndarray, size: int) -> assignments.State:
+            generator.random(out=uniforms)
+            return assignments.State(
+                self.store, self.totals, tokens, uniforms, *np.empty((2, size))
+            )
+
         self._forget()
+        for site, plates in self._shared.items():
+            readers, chances = (
+                tuple(x._replace(places=counted(x.places)) for x in plates),
+                self.chances[site],
+            )
+            sweep_draws(
+                state(plates[0].tokens, np.empty(len(chances)), chances.shape[1]), readers, chances
+            )
+            self.store[: len(self.totals)] = 1 / self.totals.clip(1e-300)
         for plate, tokens, uniforms in zip(
             self.layout.plates, self.tokens, self._uniforms, strict=True
         ):
-            if plate.group.size > 1:
-                places, room = plate.places, np.empty((2, plate.group.size))
-                places = places if counting else places._replace(gains=0 * places.gains)
-                generator.random(out=uniforms)
-                plate.sweep(
-                    assignments.State(self.store, self.totals, tokens, uniforms, *room), places
-                )
+            if plate.places.size * len(plate.places.strides) > 1:
+                plate.sweep(state(tokens, uniforms, plate.group.size), counted(plate.places))
 
     def _forget(self) -> None:
         for name in ("_tally", "counts"):
@@ -129,19 +165,22 @@ class Chain:
         return cells * rows.of(self.store) if rows else cells.copy(order="K")
 
     def log_joint(self) -> float:
-        """Of the observed sites, the tokens' sites and the logits."""
+        """Of the observed sites, the discrete sites and the tables that are drawn."""
         tables = self.layout.tables
-        total = self.priors.log_density(tables, self.values, self.counts, self.logits).item()
+        total = self.priors.log_density(tables, self.values, self.counts, self.drawn).item()
         for name in (name for name, table in tables.items() if not table.is_collapsed):
             cells, counts = self.counts[name][:2]
             total += special.xlogy(counts, self.layout.cells[name].of(self.store)[cells]).sum()
-        return total
+        graph, data = self.layout.graph, self.priors.program.data
+        total -= sum(data.log_factorials(rate.plate).sum().item() for rate in graph.rates)
+        return total - gammas.total_rate(graph, self.drawn)
 
     def state(self, estimates: list[str]) -> dict[str, np.ndarray]:
         """The tables are kept too, since their sums have rounded."""
         state: dict[str, np.ndarray] = {"store": self.store, "totals": self.totals}
         state |= {f"tokens/{number}": tokens for number, tokens in enumerate(self.tokens)}
-        state |= {f"logits/{name}": logits for name, logits in self.logits.items()}
+        state |= {f"drawn/{name}": own for name, own in self.drawn.items()}
+        state |= {f"chances/{site}": own for site, own in self.chances.items()}
         return state | {f"estimate/{name}": self.values[name].numpy() for name in estimates}
 
     def restore(self, saved: Mapping[str, np.ndarray], estimates: list[str]) -> None:
@@ -152,6 +191,20 @@ class Chain:
             like = self.values[name]
             self.values[name] = torch.tensor(saved[f"estimate/{name}"]).reshape(like.shape)
         self._read_priors()
+
+
+def _readers(layout: Layout, tokens: list[np.ndarray]) -> dict[str, tuple[Readers, ...]]:
+    """For each shared site, the plates that read it, with its own prior last."""
+    found: dict[str, tuple[Readers, ...]] = {}
+    for plate, own in zip(layout.plates, tokens, strict=True):
+        if plate.draws is not None and (site := plate.inner):
+            order, size = (
+                plate.draws.argsort(kind="stable"),
+                layout.graph.story.model[site].shape.numel(),
+            )
+            starts = np.searchsorted(plate.draws[order], np.arange(size + 1))
+            found[site] = (*found.get(site, ()), Readers(plate.places, own, order, starts))
+    return found
 
 
 def _one_row(value: torch.Tensor) -> torch.Tensor:

@@ -1,7 +1,8 @@
 """The conditionals that the sampler draws from, written from the same graph."""
 
 from citetopics.data import Data
-from citetopics.inference.gibbs.tables import DRAWN, LOGITS, POINT, Table, tables_of
+from citetopics.inference.gibbs.shared import OwnPrior, shared_site
+from citetopics.inference.gibbs.tables import DRAWN, LOGITS, POINT, RATES, Table, readable
 from citetopics.inference.graph.expressions import DRAW, PARAMETER
 from citetopics.inference.graph.formulas import Printer
 from citetopics.inference.graph.notation import (
@@ -20,7 +21,10 @@ from citetopics.inference.graph.structure import Graph, Group, Lookup
 
 def conditionals(graph: Graph, data: Data, learns_pseudo_counts: bool) -> Equations:
     writer = _Writer(graph, data, learns_pseudo_counts)
-    lines = [writer.conditional(group) for group in graph.groups if group.sizes]
+    groups = writer.graph.groups
+    lines = [writer.conditional(g) for g in groups if g.sizes.keys() - {shared_site(g)}]
+    lines += [writer.shared(group) for group in groups if isinstance(group, OwnPrior)]
+    lines += [_rates(t.name, graph) for t in writer.tables.values() if t.kind == RATES]
     for table in (table for table in writer.tables.values() if table.kind == LOGITS):
         lines.append(_logits(table.name))
         writer.legend["logits"] = (
@@ -32,8 +36,8 @@ def conditionals(graph: Graph, data: Data, learns_pseudo_counts: bool) -> Equati
 
 class _Writer:
     def __init__(self, graph: Graph, data: Data, learns_pseudo_counts: bool) -> None:
-        self.graph, self.data, self.learns = graph, data, learns_pseudo_counts
-        self.tables, self.printer = tables_of(graph), Printer(graph.story, data)
+        (self.graph, self.tables), self.printer = readable(graph), Printer(graph.story, data)
+        self.data, self.learns = data, learns_pseudo_counts
         self.legend = {
             "n": "Token n of a plate is value[n], in document doc[n].",
             "N": "N_t counts the tokens that look up each cell of table t, without token n.",
@@ -43,17 +47,29 @@ class _Writer:
         read = [name for lookup in group.lookups for name in lookup.tables]
         if any(read.count(name) > 1 and self.tables[name].is_collapsed for name in read):
             self.legend["twice"] = "A factor's counts include token n's own lookups to its left."
-        sites = joined(", ", [cell(site) for site in group.sizes])
+        sites = joined(", ", [cell(site) for site in group.sizes if site != shared_site(group)])
         given = words(f"the rest, for token n in {group.plate}")
         factors = joined(" * ", [self._factor(lookup) for lookup in group.lookups])
         return line(function("p", joined(" | ", [sites, given])), "∝", factors)
+
+    def shared(self, own: OwnPrior) -> Formula:
+        parts = [self._factor(own.lookups[0])]
+        for group in (g for g in self.graph.groups if shared_site(g) == own.site and g is not own):
+            factors = (self._factor(x) for x in group.lookups if own.site in x.draws)
+            parts.append(over("prod", f"n in {group.plate}", joined(" * ", list(factors))))
+        self.legend[own.site] = (
+            f"For a draw of {own.site}, n runs over the tokens that read it. N leaves them all "
+            "out, and then counts each in turn."
+        )
+        left = function("p", joined(" | ", [cell(own.site), words("the rest")]))
+        return line(left, "∝", joined(" * ", parts))
 
     def _factor(self, lookup: Lookup) -> Formula:
         indices, table = (
             [self.printer.index(x) for x in lookup.indices],
             self.tables[lookup.tables[0]],
         )
-        if lookup.stacked:
+        if lookup.stacked and table.kind != RATES:
             name = self.printer.table(lookup.table, lookup.site).text
             parts = " or ".join(lookup.tables)
             self.legend[name] = (
@@ -104,6 +120,20 @@ class _Writer:
         what = "learned pseudo-count" if table.kind == POINT else "prior's concentration"
         self.legend[name] = f"{name} is the {what} of {table.name}."
         return cell(name, *indices)
+
+
+def _rates(name: str, graph: Graph) -> Formula:
+    at, rates = ["i", "j"], [words("its prior's rate")]
+    for local, shared, axis in (term for rate in graph.rates for term in rate.terms):
+        if name == local:
+            at = ["d", "k"]
+            rates.append(over("sum", "v", cell(shared, *(["k", "v"] if axis else ["v", "k"]))))
+        if name == shared:
+            at = ["k", "v"] if axis else ["v", "k"]
+            rates.append(over("sum", "d", cell(local, "d", "k")))
+    shape = joined(" + ", [words("its prior's shape"), cell(f"N_{name}", *at)])
+    left = function("p", joined(" | ", [cell(name, *at), words("the rest")]))
+    return line(left, "=", function("Gamma", joined(", ", [shape, joined(" + ", rates)])))
 
 
 def _logits(name: str) -> Formula:

@@ -58,7 +58,7 @@ class Estimates:
         return name if program.declared[name].constraint is constraints.positive else None
 
     def improved(
-        self, values: Values, counts: Mapping[str, Counts], logits: Mapping[str, np.ndarray]
+        self, values: Values, counts: Mapping[str, Counts], drawn: Mapping[str, np.ndarray]
     ) -> Values:
         values = dict(values)
         for table, name in self.concentrations.items():
@@ -67,7 +67,7 @@ class Estimates:
                 values[name] = self._fixed_point(table, values, counts[table]).maximum(least)
                 if (values[name] == least).all():
                     break
-        return values | self._ascended(values, counts, logits) if self.others else values
+        return values | self._ascended(values, counts, drawn) if self.others else values
 
     def start(self) -> Values:
         first = torch.tensor(FIRST_PSEUDO_COUNT, dtype=torch.float64)
@@ -95,15 +95,15 @@ class Estimates:
         return (estimate * gained / lost).where(lost > 0, estimate).clamp(*ALPHA_RANGE)
 
     def objective(
-        self, values: Values, counts: Mapping[str, Counts], logits: Mapping[str, np.ndarray]
+        self, values: Values, counts: Mapping[str, Counts], drawn: Mapping[str, np.ndarray]
     ) -> Tensor:
-        """The terms of the log joint that hold a point estimate or logits."""
+        """The terms of the log joint that hold a point estimate or a drawn table."""
         priors = self.priors
-        tables = [name for name in priors.sites if priors.reads(name) or name in logits]
-        return priors.log_density(tables, values, counts, logits) + priors.rest(values)
+        tables = [name for name in priors.sites if priors.reads(name) or name in drawn]
+        return priors.log_density(tables, values, counts, drawn) + priors.rest(values)
 
     def _ascended(
-        self, values: Values, counts: Mapping[str, Counts], logits: Mapping[str, np.ndarray]
+        self, values: Values, counts: Mapping[str, Counts], drawn: Mapping[str, np.ndarray]
     ) -> Values:
         declared = {name: self.priors.program.declared[name] for name in self.others}
         free = {name: declared[name].unconstrained(values[name]).double() for name in declared}
@@ -119,7 +119,7 @@ class Estimates:
             flat = torch.tensor(point, requires_grad=True)
             with torch.enable_grad():
                 try:
-                    total = -self.objective(values | constrained(flat), counts, logits)
+                    total = -self.objective(values | constrained(flat), counts, drawn)
                 except (torch.linalg.LinAlgError, ValueError):  # A trial step went too far.
                     return np.inf, np.zeros_like(point)
                 return total.item(), torch.autograd.grad(total, flat)[0].numpy()

@@ -15,13 +15,15 @@ import numpy as np
 
 from citetopics.data import Data
 from citetopics.inference.compiled.kernels.runs import LANES
-from citetopics.inference.compiled.places import places_of
+from citetopics.inference.compiled.places import Found, places_of
 from citetopics.inference.gibbs.axes import Axes
 from citetopics.inference.gibbs.kernels import assignments
 from citetopics.inference.gibbs.kernels.assignments import Places
+from citetopics.inference.gibbs.shared import OwnPrior, first_cells, refusal, shared_site
 from citetopics.inference.gibbs.tables import Table, cells_of
-from citetopics.inference.graph.cells import states
-from citetopics.inference.graph.structure import Graph, Group, Lookup
+from citetopics.inference.graph.cells import outside_table, states
+from citetopics.inference.graph.expressions import evaluate
+from citetopics.inference.graph.structure import Graph, Group, Lookup, Mixture
 
 
 class Region(NamedTuple):
@@ -59,6 +61,8 @@ class Plate:
     inner: str | None
     places: Places
     sweep: Callable
+    #: If the inner site is one that tokens share, the number of each token's draw of it.
+    draws: np.ndarray | None = None
 
     @property
     def num_tokens(self) -> int:
@@ -93,6 +97,7 @@ class Layout:
         self.has_whole_counts = len(self.rows) == len(tables) and all(
             x.power % 1 == 0 for x in graph.lookups
         )
+        _check_shared(graph, axes)
         self.plates = [
             self._plate(group, site, data) for group, site in zip(graph.groups, inner, strict=True)
         ]
@@ -104,7 +109,9 @@ class Layout:
 
     def _plate(self, group: Group, inner: str | None, data: Data) -> Plate:
         sources = [self._sources(lookup) for lookup in group.lookups]
-        found = places_of(group, inner, data.matrix(group.plate), sources)
+        found, draws = self._found(group, inner, sources, data)
+        if found is None and draws is not None:
+            raise refusal(str(inner), "picks from tables that differ from element to element")
         if found is None:
             return self._plate(group, None, data)
         first, strides, repeats = found
@@ -115,11 +122,34 @@ class Layout:
         elements = np.arange(len(repeats), dtype=np.uint32).repeat(repeats.astype(np.int64))
         size = group.sizes[inner] if inner else 1
         places = Places(first, strides, gains, powers, elements, size, (0, 0, 0))
+        if draws is not None:
+            return Plate(
+                group, inner, places._replace(size=1), assignments.sweep_any, draws[elements]
+            )
         read = [name for lookup in group.lookups for name in lookup.tables if name in self.rows]
         if len(set(read)) < len(read) or (powers[:, ::2] != 1).any() or strides.max() > 1:
             return Plate(group, inner, places, assignments.sweep_any)
         sweep = assignments.sweep_one_site if len(strides) == 1 else assignments.sweep_products
         return Plate(group, inner, _runs_first(places), sweep)
+
+    def _found(
+        self, group: Group, inner: str | None, sources: list[np.ndarray], data: Data
+    ) -> tuple[Found | None, np.ndarray | None]:
+        """The places, and each element's draw of any shared site."""
+        if isinstance(group, OwnPrior):
+            size = self.graph.story.model[group.site].shape.numel()
+            cells = first_cells(group.lookups[0], size, data)
+            strides = sources[0][min(1, group.size - 1)] - sources[0][0]
+            return Found(sources[0][cells, None], strides[None], np.ones(size)), np.arange(size)
+        found = places_of(group, inner, data.matrix(group.plate), sources)
+        if not isinstance(group, Mixture):
+            return found, None
+        entries = data.entries(group.plate)
+        draws = evaluate(group.picks[0].index, {}, entries=entries).numpy()
+        size = self.graph.story.model[group.picks[0].site].shape.numel()
+        if draws.min() < 0 or draws.max() >= size:
+            raise outside_table(group.picks[0].site, (size,))
+        return found, draws
 
     def _sources(self, lookup: Lookup) -> np.ndarray:
         """The places of the cell and the row of each of a lookup's cells. -> (cells, 2)."""
@@ -160,7 +190,23 @@ def _runs_first(places: Places) -> Places:
     return Places(first, strides, gains, powers, places.elements, places.size, (0,) * starts[2])
 
 
+def _check_shared(graph: Graph, axes: Axes) -> None:
+    """The kernel tries all of a shared site's values at once, so each needs cells of its own."""
+    for site in filter(None, map(shared_site, graph.groups)):
+        lookups = [x for group in graph.groups if shared_site(group) == site for x in group.lookups]
+        own = axes.of_site(site)
+        alike = all(
+            axes.along[x.site].get(a) == site for x in lookups for a in own if a[0] in x.tables
+        )
+        if site in axes.irregular or not alike:
+            raise refusal(
+                site, "is shared, and does not simply number an axis of each of its tables"
+            )
+
+
 def inner_site(group: Group, axes: Axes) -> str | None:
+    if site := shared_site(group):
+        return site
     regular = [site for site, size in group.sizes.items() if size > 1]
     regular = [site for site in regular if site not in axes.irregular]
     return max(regular, key=group.sizes.__getitem__, default=None)

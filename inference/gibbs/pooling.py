@@ -12,8 +12,9 @@ from citetopics.inference.compiled.shared import as_parameters
 from citetopics.inference.gibbs.chain import Chain
 from citetopics.inference.gibbs.counts import places_in
 from citetopics.inference.gibbs.sample import Collapsed, Sample
+from citetopics.inference.gibbs.shared import OwnPrior
 from citetopics.inference.gibbs.symmetry import Renaming, Symmetry, values_of
-from citetopics.inference.gibbs.tables import DRAWN, LOGITS, POINT, Table
+from citetopics.inference.gibbs.tables import DRAWN, POINT, RATES, Table
 from citetopics.inference.gibbs.window import Named, Window, relabelled, within
 from citetopics.inference.graph.expressions import DRAW, PARAMETER
 from citetopics.inference.graph.roles import proportions_of
@@ -77,6 +78,7 @@ def _relabelled_draw(draw: Named, renaming: Renaming, tables: Mapping[str, Table
 
 
 def _parameters(means: Named, chain: Chain) -> Iterator[tuple[str, np.ndarray]]:
+    graph = chain.layout.graph
     yield from within(means, "estimate").items()
     for name, table in chain.layout.tables.items():
         if table.kind == POINT:
@@ -85,12 +87,19 @@ def _parameters(means: Named, chain: Chain) -> Iterator[tuple[str, np.ndarray]]:
         elif table.kind == DRAWN:
             weights = means[f"mean/{name}"] * means[f"total/{name}"]
             yield from as_parameters(table.parameters, weights).items()
-        elif table.kind == LOGITS:
-            mean = means[f"logits/{name}"]
-            variance = np.maximum(means[f"squares/{name}"] - mean**2, 1e-12)
-            is_variance = chain.layout.graph.blocks[table.parameters[0]].squared
-            spread = variance if is_variance else np.sqrt(variance)
-            yield from zip(table.parameters, (mean, spread), strict=True)
+        elif name in chain.drawn:
+            mean = means[f"drawn/{name}"]
+            variance = np.maximum(means[f"squares/{name}"] - mean**2, 1e-12 * mean**2 + 1e-300)
+            if table.kind == RATES:
+                shape = np.maximum(mean**2 / variance, 1e-3)
+                parts = shape, shape / np.maximum(mean, 1e-200)
+            else:
+                is_variance = graph.blocks[table.parameters[0]].squared
+                parts = mean, variance if is_variance else np.sqrt(variance)
+            yield from zip(table.parameters, parts, strict=True)
+    for group in (group for group in graph.groups if isinstance(group, OwnPrior)):
+        name, chances = group.assignments[0].parameter, means[f"chances/{values_of(group.site)}"].T
+        yield name, chances[:, 1] if chain.values[name].dim() == 1 else chances
 
 
 def _sample(draws: list[list[Named]], chain: Chain, values: Values, seed: int) -> Sample:
@@ -112,9 +121,25 @@ def _sample(draws: list[list[Named]], chain: Chain, values: Values, seed: int) -
         prior = chain.priors.concentration(name, values).numpy().copy()
         matrix = sparse.csr_array(parts, (len(states), table.size))
         tables[table.name] = Collapsed(table.shape, prior, matrix, table.is_coin)
-    theta = proportions_of(chain.layout.graph.story)
-    source = softmax_of(theta) or theta
-    name_of_theta = (source.leaf(DRAW) or source.leaf(PARAMETER)) if source else None
+    shares, picked = (
+        {name.removeprefix(values_of("")): own for name, own in stacked(folder).items()}
+        for folder in ("share", "picked")
+    )
+    sites = stacked("drawn") | {
+        site: own.argmax(2).astype(np.int32) for site, own in picked.items()
+    }
     log_joint = stacked("log_joint")[""].reshape(len(draws), -1)
-    shares = {name.removeprefix(values_of("")): own for name, own in stacked("share").items()}
-    return Sample(seed, log_joint, shares, tables, stacked("logits"), name_of_theta)
+    return Sample(seed, log_joint, shares, tables, sites, *_theta(chain))
+
+
+def _theta(chain: Chain) -> tuple[str | None, str]:
+    """The site or table that the documents' proportions simply follow from, and how."""
+    story, size = chain.layout.graph.story, chain.priors.program.data.num_topics
+    theta = proportions_of(story)
+    source = softmax_of(theta) or theta
+    if source:
+        name = source.leaf(DRAW) or source.leaf(PARAMETER)
+        return name, "softmax" if name in chain.drawn and softmax_of(theta) else ""
+    own = (story.model[site] for site in chain.chances)
+    topics = [site.name for site in own if site.plate == "documents" and site.size == size]
+    return (topics[0], "indicator") if len(topics) == 1 else (None, "")

@@ -11,7 +11,7 @@ from citetopics.data.entries import Values
 from citetopics.errors import CitetopicsError
 from citetopics.inference.exact.program import Program
 from citetopics.inference.gibbs.counts import Counts, places_in
-from citetopics.inference.gibbs.tables import DRAWN, LOGITS, POINT, Table
+from citetopics.inference.gibbs.tables import DRAWN, LOGITS, POINT, RATES, Table
 from citetopics.inference.graph.expressions import PARAMETER, evaluate
 from citetopics.inference.graph.tables import covariance_of
 
@@ -33,8 +33,9 @@ class TablePriors:
         self.sites = {
             name: program.story.model[name]
             for name, table in tables.items()
-            if table.kind in (DRAWN, LOGITS)
+            if table.kind in (DRAWN, LOGITS, RATES)
         }
+        self._sampled = {*self.sites, *program.story.picked}
         self.shapes = {
             name: np.ones([1] * len(table.shape))
             for name, table in tables.items()
@@ -65,8 +66,12 @@ class TablePriors:
         )
         return prior.double().reshape(*[1] * (len(table.shape) - prior.dim()), *prior.shape)
 
-    def normal(self, name: str, values: Values) -> dist.MultivariateNormal:
+    def distribution(self, name: str, values: Values) -> dist.Distribution:
+        """Of a table that is drawn between sweeps."""
         site = self.sites[name]
+        if self.tables[name].kind == RATES:
+            parts = (_compact(evaluate(part, values)).double() for part in site.arguments.values())
+            return dist.Gamma(*parts, validate_args=False)
         argument, expression = covariance_of(site)  # type: ignore[misc]
         mean = _compact(evaluate(site.arguments["loc"], values).expand(site.shape)).double()
         spread, size = evaluate(expression, values).double(), site.shape[-1]
@@ -81,14 +86,15 @@ class TablePriors:
         names: Iterable[str],
         values: Values,
         counts: Mapping[str, Counts],
-        logits: Mapping[str, np.ndarray],
+        drawn: Mapping[str, np.ndarray],
     ) -> Tensor:
-        """Of these tables' logits, or of their counts with the table integrated out."""
+        """Of these tables as they are drawn, or of their counts with the table integrated out."""
         total = torch.zeros((), dtype=torch.float64)
         for name in names:
-            if name in logits:
+            if name in drawn:
                 total = (
-                    total + self.normal(name, values).log_prob(torch.from_numpy(logits[name])).sum()
+                    total
+                    + self.distribution(name, values).log_prob(torch.from_numpy(drawn[name])).sum()
                 )
             elif self.tables[name].is_collapsed:
                 prior, width = self.concentration(name, values), self.tables[name].shape[-1]
@@ -98,7 +104,11 @@ class TablePriors:
     def rest(self, values: Values) -> Tensor:
         """What else the story says of its point estimates, such as a `pyro.factor` on them."""
         program = self.program
-        terms = [term for term in program.graph.remainder if term[0] == "model"]
+        terms = [
+            term
+            for term in program.graph.remainder
+            if term[0] == "model" and term[1] not in self._sampled
+        ]
         total = program.bound(values).total(terms) if terms else 0.0
         tables = {table.name for table in self.tables.values() if table.kind == POINT}
         points = {name: values[name] for name in program.point_estimates if name not in tables}

@@ -29,25 +29,30 @@ class Sample:
 
     Attributes:
         shares: for each discrete site, the share of its tokens that have each value.
-        theta: the table or the logits that the documents' proportions are, if they simply are one.
+        sites: the draws of those that were not integrated out, and have no value for each token.
+        theta, theta_as: the table or site that the documents' proportions simply follow from, if
+            any; and "softmax" or "indicator" if they are not that itself.
     """
 
     seed: int
     log_joint: np.ndarray
     shares: dict[str, np.ndarray]
     tables: dict[str, Collapsed]
-    logits: dict[str, np.ndarray]
+    sites: dict[str, np.ndarray]
     theta: str | None
+    theta_as: str
 
     @property
     def names(self) -> list[str]:
-        return list(dict.fromkeys([*["theta"] * bool(self.theta), *self.tables, *self.logits]))
+        return list(dict.fromkeys([*["theta"] * bool(self.theta), *self.tables, *self.sites]))
 
     def each(self, name: str) -> Iterator[np.ndarray]:
         """Each chain's draws in turn. They are the same every time."""
         if name != "theta" or not self.theta:
             return self._of_site(name)
-        if self.theta in self.logits:
+        if self.theta_as == "indicator":
+            return (np.eye(self.shares[self.theta].shape[-1])[x] for x in self._of_site(self.theta))
+        if self.theta_as == "softmax":
             return (special.softmax(logits, -1) for logits in self._of_site(self.theta))
         return self._of_site(self.theta)
 
@@ -57,8 +62,9 @@ class Sample:
             yield dict(zip(names, draws, strict=True))
 
     def _of_site(self, name: str, means: bool = False) -> Iterator[np.ndarray]:
-        if name in self.logits:
-            yield from (draw.astype(float) for chain in self.logits[name] for draw in chain)
+        if name in self.sites:
+            kind = np.result_type(self.sites[name], np.int64)
+            yield from (draw.astype(kind) for chain in self.sites[name] for draw in chain)
             return
         (shape, prior, counts, is_coin), generator = (
             self.tables[name],
@@ -74,13 +80,13 @@ class Sample:
     def pack(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         arrays = {"log_joint": self.log_joint}
         arrays |= {f"shares/{name}": shares for name, shares in self.shares.items()}
-        arrays |= {f"logits/{name}": logits for name, logits in self.logits.items()}
+        arrays |= {f"sites/{name}": own for name, own in self.sites.items()}
         for name, table in self.tables.items():
             arrays[f"prior/{name}"] = table.prior
             arrays |= {f"{part}/{name}": getattr(table.counts, part) for part in _CSR}
         tables = {n: {"shape": t.shape, "is_coin": t.is_coin} for n, t in self.tables.items()}
-        names = {"shares": list(self.shares), "logits": list(self.logits), "tables": tables}
-        return names | {"seed": self.seed, "theta": self.theta}, arrays
+        names = {"shares": list(self.shares), "sites": list(self.sites), "tables": tables}
+        return names | {"seed": self.seed, "theta": [self.theta, self.theta_as]}, arrays
 
     @staticmethod
     def unpack(record: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> "Sample":
@@ -90,8 +96,8 @@ class Sample:
             counts = sparse.csr_array(parts, (states, int(np.prod(shape))))
             counts.check_format()
             tables[name] = Collapsed(shape, arrays[f"prior/{name}"], counts, table["is_coin"])
-        shares, logits = ({n: arrays[f"{g}/{n}"] for n in record[g]} for g in ("shares", "logits"))
-        return Sample(record["seed"], arrays["log_joint"], shares, tables, logits, record["theta"])
+        shares, sites = ({n: arrays[f"{g}/{n}"] for n in record[g]} for g in ("shares", "sites"))
+        return Sample(record["seed"], arrays["log_joint"], shares, tables, sites, *record["theta"])
 
 
 _CSR = ("data", "indices", "indptr")

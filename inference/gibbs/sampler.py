@@ -20,7 +20,7 @@ from citetopics.inference.gibbs.pooling import Pooled, pooled
 from citetopics.inference.gibbs.priors import TablePriors, pseudo_count_of
 from citetopics.inference.gibbs.sizes import default_draws
 from citetopics.inference.gibbs.symmetry import Symmetry
-from citetopics.inference.gibbs.tables import CONSTANT, LOGITS, POINT, tables_of
+from citetopics.inference.gibbs.tables import CONSTANT, DRAWN, LOGITS, POINT, RATES, readable
 from citetopics.inference.gibbs.window import Window, within
 from citetopics.inference.loop import Score, Stepper
 
@@ -31,6 +31,11 @@ _LEARNING = 10
 _APART = 5
 #: Tables of fewer cells cost nothing to average, and fewer tokens are not worth a thread.
 _FEW = 50_000
+_TREATMENTS = {
+    DRAWN: "integrated out",
+    LOGITS: "Metropolis steps between sweeps",
+    RATES: "drawn between sweeps",
+}
 
 
 class Sampler(Stepper):
@@ -57,9 +62,9 @@ class Sampler(Stepper):
         fixed: Collection[str],
         learns_pseudo_counts: bool,
     ) -> None:
-        self.tables, self.seed = tables_of(program.graph), program.data.seed
-        self.priors, axes = TablePriors(program, self.tables), Axes.of(program.graph, self.tables)
-        self.layout = layout = Layout(program.graph, self.tables, axes, program.data)
+        (graph, self.tables), self.seed = readable(program.graph), program.data.seed
+        self.priors, axes = TablePriors(program, self.tables), Axes.of(graph, self.tables)
+        self.layout = layout = Layout(graph, self.tables, axes, program.data)
         self.chains = [Chain(layout, self.priors, x, self.seed + n) for n, x in enumerate(starts)]
         several = (n for n in self.priors.shapes if math.prod(self.tables[n].shape[:-1]) > 1)
         self.smoothed = list(several) if learns_pseudo_counts else []
@@ -117,7 +122,7 @@ class Sampler(Stepper):
         self._each(advance, self.windows)
         for chain in self.chains if self.estimates.names and iteration % _LEARNING == 0 else ():
             # One at a time, since this may run the story, and Pyro's handlers are global.
-            chain.set_priors(self.estimates.improved(chain.values, chain.counts, chain.logits))
+            chain.set_priors(self.estimates.improved(chain.values, chain.counts, chain.drawn))
 
     def score(self) -> Score:
         """The chains' mean log joint, in the place of both the bound and the objective."""
@@ -188,10 +193,11 @@ class Sampler(Stepper):
                     f"{table.name}: a point estimate in the story, given {how}, and integrated out"
                 )
             elif table.kind != CONSTANT:
-                how = (
-                    "Metropolis steps between sweeps" if table.kind == LOGITS else "integrated out"
-                )
-                notes.append(f"{table.name}: {how}")
+                notes.append(f"{table.name}: {_TREATMENTS[table.kind]}")
+        if len(self.chains) > 1 and not self.symmetry.labels:
+            notes.append(
+                "only their starts match the chains' topics, since none are known to be alike"
+            )
         when = f"learned every {_LEARNING} sweeps"
         when += f", so not yet in {self.done}" * (self.done < _LEARNING)
         names = (name for name in self.estimates.names if name in self.priors.program.declared)

@@ -7,7 +7,8 @@ import numpy as np
 from citetopics.inference.exact.program import Program
 from citetopics.inference.gibbs.axes import Axes
 from citetopics.inference.gibbs.layout import inner_site
-from citetopics.inference.gibbs.tables import CONSTANT, tables_of
+from citetopics.inference.gibbs.shared import OwnPrior
+from citetopics.inference.gibbs.tables import CONSTANT, readable
 
 #: A chain keeps the most, unless they could take more than so many bytes.
 _MOST_DRAWS, _LEAST_DRAWS, _FOR_DRAWS = 100, 20, 10**9
@@ -36,10 +37,10 @@ def sampler_bytes(program: Program, chains: int, draws: int | None) -> int:
 
 
 def _sizes(program: Program) -> _Sizes:
-    graph, tables = program.graph, tables_of(program.graph)
+    graph, tables = readable(program.graph)
     axes, lookups = Axes.of(graph, tables), dict.fromkeys(tables, 0)
     places, chain = 0, _A_CELL * sum(table.size for table in tables.values())
-    for group in graph.groups:
+    for group in (group for group in graph.groups if not isinstance(group, OwnPrior)):
         matrix, rows = program.data.matrix(group.plate)
         entries, tokens = int(np.diff(matrix.indptr)[rows].sum()), int(matrix.sum(1)[rows].sum())
         outer = group.size // group.sizes.get(inner_site(group, axes) or "", 1)

@@ -157,14 +157,14 @@ def _estimates_axes(
     """The axes of the point estimates that must move with the labels, as alpha's does, for the log
     joint at a random point to stay as it is. None if there are no such axes."""
     priors, generator = chain.priors, np.random.default_rng(0)
-    if not any(priors.reads(name) or name in chain.logits for name, _ in axes):
+    if not any(priors.reads(name) or name in chain.drawn for name, _ in axes):
         return []
     declared = {
         n: priors.program.declared[n] for n in estimates.names if n in priors.program.declared
     }
     values = chain.values | {name: parameter.perturbed() for name, parameter in declared.items()}
-    logits = {name: generator.normal(size=own.shape) for name, own in chain.logits.items()}
-    expected = estimates.objective(values, chain.counts, logits).item()
+    drawn = {name: generator.exponential(size=own.shape) for name, own in chain.drawn.items()}
+    expected = estimates.objective(values, chain.counts, drawn).item()
 
     def stays(moved: list[Axis], new: np.ndarray) -> bool:
         def along(name: str) -> dict[int, np.ndarray]:
@@ -172,7 +172,7 @@ def _estimates_axes(
 
         points = {n: torch.from_numpy(renamed(values[n].numpy(), along(n))) for n in declared}
         counts = {name: own.renamed(along(name)) for name, own in chain.counts.items()}
-        others = {name: renamed(own, along(name)) for name, own in logits.items()}
+        others = {name: renamed(own, along(name)) for name, own in drawn.items()}
         found = estimates.objective(values | points, counts, others).item()
         return abs(found - expected) <= 1e-11 * (1 + abs(expected))
 

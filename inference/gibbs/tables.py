@@ -5,21 +5,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from citetopics.errors import CitetopicsError
+from citetopics.inference.gibbs.shared import refusal, with_shared_draws
 from citetopics.inference.graph import structure
 from citetopics.inference.graph.expressions import DRAW, MEAN, PARAMETER
-from citetopics.inference.graph.families import BETA, DIRICHLET, NORMAL
+from citetopics.inference.graph.families import BETA, DIRICHLET, GAMMA, NORMAL
+from citetopics.inference.graph.observations import Density
 from citetopics.inference.graph.statements import Statement
 from citetopics.inference.graph.structure import Graph, Lookup
 from citetopics.inference.graph.tables import stacked_cells
 
 #: The first two are integrated out: a Dirichlet or Beta site, and a point estimate that is given
-#: such a prior. Logits are drawn between sweeps, and a constant table is only read.
-DRAWN, POINT, LOGITS, CONSTANT = "drawn", "point", "logits", "constant"
+#: such a prior. Logits and Gamma rates are drawn between sweeps, and a constant is only read.
+DRAWN, POINT, LOGITS, RATES, CONSTANT = "drawn", "point", "logits", "rates", "constant"
 
 
 @dataclass(frozen=True)
 class Table:
-    """Probabilities along its last axis.
+    """Probabilities along its last axis, or else Poisson rates.
 
     Attributes:
         name: its site or parameter; if it is constant, the first site that reads it.
@@ -42,41 +44,37 @@ class Table:
         return int(np.prod(self.shape))
 
 
-def refusal(site: str, reason: str) -> CitetopicsError:
-    return CitetopicsError(
-        f"gibbs cannot sample this model, since site {site!r} {reason}: use another method"
-    )
-
-
-def tables_of(graph: Graph) -> dict[str, Table]:
-    """By their names in the graph. Raises unless the sampler has a step for every latent site."""
+def readable(graph: Graph) -> tuple[Graph, dict[str, Table]]:
+    """The graph as the sampler reads it, and its tables by their names there. Raises unless the
+    sampler has a step for every latent site."""
     _check_plates(graph)
+    graph = with_shared_draws(graph)
+    _check_sites(graph)
     tables = {name: _table(name, graph) for name in graph.tables}
-    known = {table.name for table in tables.values() if table.kind in (DRAWN, LOGITS)}
+    known = {table.name for table in tables.values() if table.kind in (DRAWN, LOGITS, RATES)}
     known |= {site for group in graph.groups for site in group.sizes}
     for site in (site for site in graph.story.latents if site.name not in known):
         raise _not_conjugate(site, graph)
-    if not any(group.assignments for group in graph.groups) and not tables:
+    if not tables:
         raise CitetopicsError("gibbs has nothing to sample: the model looks nothing up in a table")
-    return tables
+    return graph, tables
 
 
 def _check_plates(graph: Graph) -> None:
-    model = graph.story.model
-    for site, kind in graph.beyond_tables.items():
-        raise refusal(site, f"is {kind}")
-    if graph.pairs:
-        link = next(s.name for s in model.values() if s.plate == "pairs" and s.observed)
-        raise refusal(
-            link,
-            "has two topics for every pair of documents, far too many to draw one by one",
-        )
+    if "pairs" in graph.compiled:
+        link = next(s.name for s in graph.story.model.values() if s.plate == "pairs" and s.observed)
+        raise refusal(link, "is seen for every pair of documents, far too many to visit one by one")
     for plate, why in graph.opaque.items():
         raise CitetopicsError(
             f"gibbs cannot sample the plate {plate!r}, since {why}. The other methods can fit it"
         )
-    looked_up = {lookup.site for lookup in graph.lookups}
-    for site in (site for site in model.values() if site.name not in looked_up):
+    for lookup in (lookup for lookup in graph.lookups if isinstance(lookup, Density)):
+        raise refusal(lookup.site, "observes a number, and is no lookup in a table")
+
+
+def _check_sites(graph: Graph) -> None:
+    known = {lookup.site for lookup in graph.lookups} | {rate.site for rate in graph.rates}
+    for site in (site for site in graph.story.model.values() if site.name not in known):
         if site.reads(MEAN):
             raise refusal(site.name, "reads the mean of each document's topic assignments")
         if read := {name for part in (*site.inputs, site.weight) for name in part.reads(DRAW)}:
@@ -98,6 +96,8 @@ def _table(name: str, graph: Graph) -> Table:
     family = graph.blocks[source.parameters[0]].family
     if family is BETA:
         return Table(name, DRAWN, (*shape, 2), source.parameters, is_coin=True)
+    if family is GAMMA:
+        return Table(name, RATES, shape, source.parameters)
     if family not in (DIRICHLET, NORMAL):
         raise _not_conjugate(story.model[name], graph)
     return Table(name, LOGITS if family is NORMAL else DRAWN, shape, source.parameters)

@@ -7,6 +7,7 @@ import numpy as np
 
 from citetopics.inference.gibbs.chain import Chain
 from citetopics.inference.gibbs.counts import places_in, renamed
+from citetopics.inference.gibbs.shared import OwnPrior
 from citetopics.inference.gibbs.symmetry import Renaming, Symmetry, values_of
 from citetopics.inference.gibbs.tables import CONSTANT
 
@@ -47,16 +48,21 @@ class Window:
         tables = (name for name, table in layout.tables.items() if table.kind != CONSTANT)
         found = {f"mean/{name}": chain.mean(name) for name in tables}
         found |= {f"total/{name}": rows.of(chain.totals) for name, rows in layout.rows.items()}
-        for name, logits in chain.logits.items():
-            found |= {f"logits/{name}": logits, f"squares/{name}": logits**2}
+        for name, own in chain.drawn.items():
+            found |= {f"drawn/{name}": own, f"squares/{name}": own**2}
+        found |= {f"chances/{values_of(site)}": own.T for site, own in chain.chances.items()}
         return found | {f"estimate/{name}": chain.values[name].numpy() for name in self.estimates}
 
     def _draw(self, renaming: Renaming) -> Named:
         chain, layout = self.chain, self.chain.layout
         found: Named = {
-            f"logits/{name}": logits.astype(np.float32) for name, logits in chain.logits.items()
+            f"drawn/{name}": own.astype(np.float32) for name, own in chain.drawn.items()
         }
         for plate, tokens in zip(layout.plates, chain.tokens, strict=True):
+            if isinstance(plate.group, OwnPrior):  # As indicators, which can be relabelled.
+                found[f"picked/{values_of(plate.group.site)}"] = (
+                    np.arange(plate.group.size)[:, None] == tokens[:, 1]
+                )
             for site, size in plate.group.sizes.items() if len(tokens) else ():
                 found[f"share/{values_of(site)}"] = np.bincount(
                     plate.values(site, tokens), None, size

@@ -53,8 +53,12 @@ def as_sampled(fit: Fit, sampler: Sampler, pooled: Pooled, problem: Problem) -> 
     if fit.settings["pseudo_count"] == "auto":
         fit.settings["pseudo_count"] = problem.program.priors.pseudo_count
     _computed_means(fit, pooled, problem)
-    if fit.has_topics and len(pooled.by_chain) > 1 and "beta" in pooled.by_chain[0]:
-        topics = [own["beta"] for own in pooled.by_chain]
+    if (
+        fit.has_topics
+        and len(pooled.by_chain) > 1
+        and np.shape(pooled.by_chain[0].get("beta")) == fit.params["beta"].shape
+    ):
+        topics = [own["beta"] / own["beta"].sum(1, keepdims=True) for own in pooled.by_chain]
         shared = [np.minimum(a, b).sum(1) for n, a in enumerate(topics) for b in topics[:n]]
         fit.settings["stability"] = np.mean(shared, 0).tolist()
     _judge(fit, sampler, pooled)
@@ -68,7 +72,7 @@ def _computed_means(fit: Fit, pooled: Pooled, problem: Problem) -> None:
     """A product of tables has another mean than the product of their means, so such a quantity's
     is taken over the kept states. A linear one's is exact already."""
     sample, program = pooled.sample, problem.program
-    if sample.theta in sample.logits:
+    if sample.theta and sample.theta_as == "softmax":
         shares = np.mean([own[sample.theta] for own in pooled.by_chain], 0)
         fit.theta = Theta("point", [shares])
     for name in (name for name in ("theta", "beta", "omega") if name in program.story.computed):
@@ -98,7 +102,7 @@ def _mean_unless_linear(
 
     sample = pooled.sample
     state = next(sample.together(sources))
-    is_linear = not sample.logits.keys() & sources and all(map(is_linear_in, sources))
+    is_linear = not sample.sites.keys() & sources and all(map(is_linear_in, sources))
     if is_linear and len(sources) == 1:
         return None
     return reduce(np.add, at(sample.together(sources, means=is_linear))) / sample.log_joint.size

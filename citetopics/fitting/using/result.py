@@ -210,12 +210,21 @@ class Fit:
         """
         return uncertainty.diagnostics(self, name)
 
-    def infer(self, new: New) -> pd.DataFrame:
+    def infer(self, new: New, *, text_only: bool = True) -> pd.DataFrame:
         """E[theta] from text alone, documents x topics, for a corpus or for strings. Words that
-        the fit lacks are left out."""
+        the fit lacks are left out.
+
+        With `text_only=False` it also sees the links and metadata that the model generates.
+        """
         new = as_corpus(self.training, new)
+        if not text_only and self.settings["links"] and new.links is None:
+            raise CitetopicsError(
+                "text_only=False reads the new documents' links, and they come with none: give the "
+                "corpus its links, or an empty matrix if they cite nothing"
+            )
         with isolated():
-            return _by_topic(self.posterior_of(new, warns=True).proportions(), new.ids)
+            posterior = self.posterior_of(new, text_only=text_only, warns=True)
+            return _by_topic(posterior.proportions(), new.ids)
 
     def link_scores(self, new: New, direction: str = "outgoing") -> pd.DataFrame:
         """The probability of each citation given the text alone (section 4.2.2), new documents x

@@ -123,7 +123,12 @@ def interval(
 def word_intervals(fit: Any, table: pd.DataFrame, level: float) -> dict[str, np.ndarray]:
     words = fit.vocabulary or map(str, range(fit.params["beta"].shape[1]))
     cells = table.topic.to_numpy(), pd.Index(words).get_indexer(table.word)
-    return interval(fit, level, lambda beta: beta[cells], "beta")
+
+    def probabilities(beta: np.ndarray) -> np.ndarray:  # A Poisson model's rows are rates.
+        beta = beta if beta.shape == fit.params["beta"].shape else beta.T
+        return beta[cells] / beta.sum(1)[cells[0]]
+
+    return interval(fit, level, probabilities, "beta")
 
 
 def weight_intervals(fit: Any, level: float) -> dict[str, np.ndarray]:
@@ -133,6 +138,11 @@ def weight_intervals(fit: Any, level: float) -> dict[str, np.ndarray]:
     columns = pd.Index(training.targets).get_indexer(without)
 
     def weights(theta: np.ndarray, pi: Any = None, omega: Any = None) -> np.ndarray:
+        if not np.allclose(theta.sum(1), 1):
+            raise CitetopicsError(
+                "the site 'theta' is not the documents' proportions, so the weights have no "
+                'interval: give it another name, and those the name "theta" by pyro.deterministic'
+            )
         cited = fit.fitted_means[without]
         if pi is not None:  # Link-PLSA-LDA's documents that are only cited.
             joint = np.maximum(omega.T[columns] * pi, 1e-300)

@@ -129,7 +129,7 @@ def _other(
 
 
 @inlined
-def _pick(weights: np.ndarray, size: int, uniform: float, otherwise: int) -> int:
+def pick(weights: np.ndarray, size: int, uniform: float, otherwise: int) -> int:
     left = 0.0
     for number in range(size):
         left += weights[number]
@@ -190,7 +190,7 @@ def sweep_products(state: State, places: Places) -> None:
                 sum_of_products(store, first[value], runs, 0, size) if weight else 0.0
             )
             state.weights[value] = weight * state.sums[value]
-        outer = _pick(state.weights, outers, state.uniforms[2 * token], outer)
+        outer = pick(state.weights, outers, state.uniforms[2 * token], outer)
         left = state.uniforms[2 * token + 1] * state.sums[outer]
         left -= _product(store, first[outer], runs, k)
         if left >= 0:
@@ -217,7 +217,7 @@ def _add_to_lookups(
 
 
 @inlined
-def _log_rising(start: float, power: float) -> float:
+def log_rising(start: float, power: float) -> float:
     """The log of Gamma(start + power) / Gamma(start)."""
     start = max(start, _TINY)
     return math.lgamma(start + power) - math.lgamma(start)
@@ -241,7 +241,7 @@ def _weight(state: State, places: Places, element: int, outer: int, k: int) -> t
         if power == 1:
             plain *= max(count, 0.0) / max(total, _TINY)
         elif places.gains[outer, factor]:
-            logs += _log_rising(count, power) - _log_rising(total, power)
+            logs += log_rising(count, power) - log_rising(total, power)
         else:
             logs += power * math.log(max(count, _TINY))
     return plain, logs if plain else -math.inf
@@ -249,23 +249,24 @@ def _weight(state: State, places: Places, element: int, outer: int, k: int) -> t
 
 @kernel
 def sweep_any(state: State, places: Places) -> None:
-    """For lookups that are weighted, or may meet in one row: each joint state by itself."""
+    """For lookups that are weighted, or may meet in one row: each joint state by itself. An inner
+    site of size 1 keeps its value, which is how one that tokens share stays as it is."""
     outers, size = places.first.shape[1], places.size
     for token in range(len(places.elements)):
         element, outer, k = places.elements[token], state.tokens[token, 0], state.tokens[token, 1]
         _add_to_lookups(state, places, element, outer, k, -1.0)
-        largest = -math.inf
+        largest, kept = -math.inf, k if size == 1 else 0
         for value in range(outers):
             for inner in range(size):
-                plain, logs = _weight(state, places, element, value, inner)
+                plain, logs = _weight(state, places, element, value, kept + inner)
                 state.weights[value * size + inner], state.sums[value * size + inner] = plain, logs
                 largest = max(largest, logs)
         for joint in range(outers * size):
             if state.sums[joint] < largest:
                 state.weights[joint] *= math.exp(state.sums[joint] - largest)
-        joint = _pick(state.weights, outers * size, state.uniforms[token], outer * size + k)
-        state.tokens[token, 0], state.tokens[token, 1] = joint // size, joint % size
-        _add_to_lookups(state, places, element, joint // size, joint % size, 1.0)
+        joint = pick(state.weights, outers * size, state.uniforms[token], outer * size + k - kept)
+        state.tokens[token, 0], state.tokens[token, 1] = joint // size, kept + joint % size
+        _add_to_lookups(state, places, element, joint // size, kept + joint % size, 1.0)
 
 
 @kernel
