@@ -114,12 +114,12 @@ class SVISteps(Stepper):
             if isinstance(optimiser, PyroOptim)
             else DecayingAdam(optimiser, fast if len(self.batches) == 1 else [])
         )
-        own = [self._free(number) for number in range(len(self.batches))]
+        free = [self._free(number) for number in range(len(self.batches))]
         if plates:
             plates.room = {
-                n: torch.empty_like(max((x[n] for x in own), key=len)) for n in self.free
+                n: torch.empty_like(max((x[n] for x in free), key=len)) for n in self.free
             }
-        optim = Releasing(self.optimiser.optim, {leaf for x in own for leaf in x.values()})
+        optim = Releasing(self.optimiser.optim, {leaf for x in free for leaf in x.values()})
         self.svi = SVI(on_device(model), on_device(guide), optim, loss)
 
     def _model(self, data: Data, number: int) -> None:
@@ -185,7 +185,7 @@ class SVISteps(Stepper):
         if name not in self.free and not self.program.declared[name].is_table:
             return pyro.get_param_store()[key]
         raw = self.leaves[key]
-        value = self.stand_ins.get(name)
+        value: Any = self.stand_ins.get(name)
         if value is None:
             value, logs = _Softmax.apply(raw)
             value.logs = logs

@@ -56,7 +56,7 @@ def as_sampled(fit: Fit, sampler: Sampler, pooled: Pooled, problem: Problem) -> 
     if (
         fit.has_topics
         and len(pooled.by_chain) > 1
-        and np.shape(pooled.by_chain[0].get("beta")) == fit.params["beta"].shape
+        and np.shape(pooled.by_chain[0].get("beta", 0)) == fit.params["beta"].shape
     ):
         topics = [own["beta"] / own["beta"].sum(1, keepdims=True) for own in pooled.by_chain]
         shared = [np.minimum(a, b).sum(1) for n, a in enumerate(topics) for b in topics[:n]]
