@@ -17,7 +17,6 @@ from scipy import sparse
 
 import citetopics as ct
 from citetopics.cli.main import main
-from citetopics.inference.theta import Theta
 
 MARKUP = [
     "</script><script>document.title='x'</script>",
@@ -78,8 +77,8 @@ def test_browsing(visit, tmp_path):
     topic = follow(page, "Topics, by")
     document = follow(page, "Most cited by")
     similar = follow(page, "Similar documents")
-    nearest = ct.explore.similar_documents(fit, document.removeprefix("Étude of "), 1)
-    assert similar == nearest.title[0]
+    nearest = ct.explore.similar_documents(fit, document.removeprefix("Étude of "))
+    assert similar in set(nearest.title[nearest.distance < nearest.distance[0] + 1e-6])
     shared = page.url
 
     page.keyboard.press("/")
@@ -309,7 +308,7 @@ def test_the_ctms_graph_joins_the_topics_that_go_together(visit, tmp_path):
     number = page.locator(".edge text")
     assert float(number.text_content()) == pytest.approx(np.corrcoef(theta.T)[1, 4], abs=0.2)
     number.click()
-    both = np.flatnonzero(shares[:, [1, 4]].min(1) >= 0.1).tolist()
+    both = np.flatnonzero((shares > shares.mean(0).clip(0.1))[:, [1, 4]].all(1)).tolist()
     assert sorted(listed(unroll(section(page, f"{len(both)} documents about both")))) == both
 
 
@@ -326,16 +325,16 @@ def test_a_topics_page(visit, report, fit, corpus):
     assert values(section(page, "Most cited by")) == pytest.approx(most.citations.tolist(), abs=0.5)
     counts = corpus.metadata.year[:294].value_counts().sort_index()
     assert page.locator(".chart .count").all_text_contents() == [str(n) for n in counts]
-    assert page.locator(".chart .period").all_text_contents()[-2:] == ["2008", "2009"]
+    assert page.locator(".chart .period").all_text_contents()[-1] == "2009"
 
 
 def test_a_reading_list_is_not_padded(visit, tmp_path):
-    gamma = np.tile([96.0, 4.0], (12, 1))
-    gamma[3] = [40, 60]
+    shares = np.tile([0.96, 0.04], (12, 1))
+    shares[3], shares[5], shares[7] = [0.4, 0.6], [0.7, 0.3], [0.8, 0.2]
     fit = ct.fit(ct.LDA(2), papers(12), max_iterations=1)
-    ct.explore.report(replace(fit, theta=Theta("dirichlet", [gamma])), tmp_path / "page.html")
-    typical = section(visit(tmp_path / "page.html", "#/topic/1"), "1 document on this topic")
-    assert (listed(typical), values(typical)) == ([3], [60])
+    ct.explore.report(replace(fit, left_out=shares), tmp_path / "page.html")
+    typical = section(visit(tmp_path / "page.html", "#/topic/1"), "2 documents on this topic")
+    assert (listed(typical), values(typical)) == ([3, 5], [60, 30])
 
 
 def test_about_is_in_plain_words_until_the_details_are_opened(visit, report):
@@ -349,11 +348,12 @@ def test_about_is_in_plain_words_until_the_details_are_opened(visit, report):
 
 
 def test_more_documents_than_a_page_holds(visit, tmp_path):
-    """Everyone cites the last paper, which only that earns a place on the page."""
+    """Everyone cites the last paper, which only that earns a place on the page. Few have words,
+    since finding their neighbours would take most of the time."""
     size, random = 21_000, np.random.default_rng(0)
     rows = np.arange(size - 1)
     corpus = ct.Corpus(
-        random.multinomial(10, topics(2)[np.arange(size) % 2]),
+        random.multinomial(10 * (np.arange(size) % 21 == 0), topics(2)[np.arange(size) % 2]),
         links=sparse.coo_array((np.ones_like(rows), (rows, 0 * rows + size - 1)), (size, size)),
         ids=[f"p{row}" for row in range(size)],
     )

@@ -179,13 +179,15 @@ def test_a_year_with_one_paper_does_not_set_the_trends_scale(visit, report, fit)
     trend = section(visit(report, f"#/topic/{topic}"), "Share over time")
     assert trend.locator(".period").all_text_contents()[-1] == "2020"
     levels = [text for text in trend.locator("svg text").all_text_contents() if text.endswith("%")]
-    assert levels[-1] in ("40%", "50%")
+    assert levels[-1] in ("60%", "80%")  # The full years' range, around a third.
     last = round(100 * fit.proportions.iloc[SIZE - 1, topic])
-    assert trend.locator(".share").all_text_contents()[-1] == str(last) and last > 60
-    assert len(trend.locator(".curve").get_attribute("points").split()) == 10
+    assert trend.locator(".share").all_text_contents()[-1] == str(last) and last > 80
+    expect(trend.locator(".curve")).to_have_count(9)  # From each of ten years to the next.
     trend.get_by_text("As a table").press("Enter")
     rows = [row.split("\t") for row in trend.locator("tr").all_inner_texts()]
-    assert [rows[1][:2], rows[-1]] == [["1961 to 2010", "12"], ["2020", "1", f"{last}%"]]
+    assert [rows[1][:2], rows[-1][:3]] == [["1961 to 2010", "12"], ["2020", "1", f"{last}%"]]
+    ranges = np.array([re.findall(r"[\d.]+", row[3]) for row in rows[1:]], dtype=float)
+    assert ((ranges[:-1, 0] < 33) & (ranges[:-1, 1] > 33)).all() and np.ptp(ranges[-1]) > 60
 
 
 def test_about_has_a_paragraph_for_a_methods_section(visit, report, fit):

@@ -31,6 +31,10 @@ def test_the_distance_is_mostly_that_of_tf_idf(fit, counts, monkeypatch):
     found = ct.explore.similar_documents(fit, number=58, corpus=papers(counts))
     by_topics = ct.explore.similar_documents(fit, number=58).set_index(["document", "id"]).distance
     vectors = TfidfTransformer(sublinear_tf=True).fit_transform(counts[:59])
+    roots = np.sqrt(fit.proportions)
+    assert by_topics["p3", "p40"] == pytest.approx(
+        ((roots.loc["p3"] - roots.loc["p40"]) ** 2).sum()
+    )
     one, other = (found[end].str[1:].astype(int) for end in ("document", "id"))
     by_words = 2 - 2 * (vectors @ vectors.T).toarray()[one, other]
     expected = 0.96 * by_words + 0.04 * by_topics[zip(found.document, found.id, strict=True)]

@@ -196,7 +196,7 @@ def test_the_lengths_of_documents_make_no_edges_in_the_lasso_graph():
 
 @every_model
 def test_similar_documents_by_sampled_hellinger_distance(name):
-    fit = ct.fit(MODELS[name](3), random_corpus(), max_iterations=30)
+    fit = ct.fit(MODELS[name](3), random_corpus(), max_iterations=30, leave_out=False)
     generator, draws = np.random.default_rng(0), {}
     for d, proportions in fit.proportions.iterrows():
         row = fit.posterior_ids.index(d) if d in fit.posterior_ids else None

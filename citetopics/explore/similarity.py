@@ -25,7 +25,7 @@ _TOPICS_PART = 0.04
 class Points:
     """Documents as vectors whose inner products are their similarities, from 0 to 1."""
 
-    roots: np.ndarray  #: E[sqrt(theta)]
+    roots: np.ndarray  #: of the topic proportions
     words: sparse.csr_array | None  #: TF-IDF, of unit length
     works: np.ndarray  #: the same number for a document and its copy
 
@@ -43,7 +43,8 @@ def similar_documents(
 ) -> pd.DataFrame:
     """The training documents nearest to each of some others, never itself or its copy.
 
-    By topics alone, the distance is E[sum_k (sqrt(theta_ik) - sqrt(theta_jk))^2], which is
+    By topics alone, the distance is sum_k (sqrt(theta_ik) - sqrt(theta_jk))^2 for the fit's
+    `proportions`. Where those are the posterior's own, it is the expectation of that, which is
     2 - 2 sum_k E[sqrt(theta_ik)] E[sqrt(theta_jk)]. A document without words has no neighbours,
     and is nobody's.
 
@@ -88,7 +89,10 @@ def similar_documents(
 
 def points_of(fit: Fit, rows: np.ndarray, counts: sparse.csr_array | None) -> Points:
     """Of these rows of the fit, whose counts may be given."""
-    roots = fit.by_document(fit.theta.mean_root(), np.sqrt(fit.cited_proportions))
+    if fit.left_out is None:
+        roots = fit.by_document(fit.theta.mean_root(), np.sqrt(fit.cited_proportions))
+    else:
+        roots = np.sqrt(fit.left_out)
     words = None if counts is None else _tf_idf(counts, counts)
     return Points(roots[rows], words, fit.training.original_numbers[rows])
 
@@ -96,7 +100,8 @@ def points_of(fit: Fit, rows: np.ndarray, counts: sparse.csr_array | None) -> Po
 def _new_points(fit: Fit, new: Corpus, known: sparse.csr_array | None) -> tuple[Points, np.ndarray]:
     """Also the new documents' lengths."""
     with isolated():
-        roots = fit.posterior_of(new, warns=True).theta().take(slice(len(new))).mean_root()
+        theta = fit.posterior_of(new, warns=True).theta().take(slice(len(new)))
+        roots = theta.mean_root() if fit.left_out is None else np.sqrt(theta.mean())
     counts = fit.training.matched_counts(new)
     copies = fit.training.copies(new, counts)
     works = np.where(copies >= 0, fit.training.original_numbers[copies], -1)

@@ -16,7 +16,8 @@ from citetopics.fitting.using.citations import citations
 from citetopics.fitting.using.result import Fit
 from citetopics.utils.display import truncated
 
-_SIMILAR, _TOPICS, _LEADING = 8, 6, 10
+#: A tie lists the documents that are a tenth about a topic, and no more than ten can be.
+_SIMILAR, _TOPICS, _LEADING = 8, 10, 10
 #: No real title is so long, but a column of texts may have been taken for the titles.
 _TITLE = 1_000
 

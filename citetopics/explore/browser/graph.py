@@ -4,16 +4,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from citetopics.explore import arcs
 from citetopics.explore.citation_flow import between_topics, citation_flows
+from citetopics.explore.correlations import papers_behind, ties
 from citetopics.fitting.using.result import Fit
 
 #: Clear edges for each topic: at first, and with the slider at its end.
 _AT_FIRST, _AT_MOST = 1.5, 3
-#: A document is about both of two topics if it has this share of each.
-_SHARE_OF_BOTH = 0.1
 
 Edge = dict[str, Any]
 
@@ -46,11 +44,9 @@ def _flows(fit: Fit) -> dict[str, Any]:
 
 def _ties(fit: Fit, place: dict[int, int]) -> dict[str, Any]:
     table = ties(fit).sort_values("correlation", ascending=False, kind="stable")
-    theta, edges = fit.proportions.to_numpy() * (fit.training.lengths > 0)[:, None], []
+    edges = []
     for row in _chosen(table[table.correlation >= 0.01], fit.num_topics).itertuples():
-        lesser = np.minimum(theta[:, row.topic], theta[:, row.neighbour])
-        both = np.flatnonzero(lesser >= _SHARE_OF_BOTH)
-        both = both[np.argsort(-lesser[both], kind="stable")].tolist()
+        both = papers_behind(fit, row.topic, row.neighbour).tolist()
         # Rounding must not make a tie seem to reach a bar that it misses.
         weight, needed = round(row.correlation, 2), round(row.needed, 2)
         edges.append(
@@ -58,19 +54,7 @@ def _ties(fit: Fit, place: dict[int, int]) -> dict[str, Any]:
             | {"needed": needed if row.supported else max(needed, round(weight + 0.01, 2))}
             | {"documents": len(both), "places": [place[d] for d in both if d in place]}
         )
-    return _laid_out(edges, int(table.supported.sum()), fit.num_topics) | {"share": _SHARE_OF_BOTH}
-
-
-def ties(fit: Fit) -> pd.DataFrame:
-    theta = fit.proportions.to_numpy()[fit.training.lengths > 0]
-    centred = theta - theta.sum(0) / max(len(theta), 1)
-    scaled = centred / np.linalg.norm(centred, axis=0).clip(1e-12)
-    topic, neighbour = np.triu_indices(fit.num_topics, 1)
-    correlation = (scaled.T @ scaled)[topic, neighbour]
-    level = 0.05 / max(len(topic), 1)
-    needed = np.tanh(-special.ndtri(level) / np.sqrt(max(len(theta) - 3, 1e-9)))
-    columns = {"topic": topic, "neighbour": neighbour, "correlation": correlation}
-    return pd.DataFrame(columns | {"needed": needed, "supported": correlation >= needed})
+    return _laid_out(edges, int(table.supported.sum()), fit.num_topics)
 
 
 def _chosen(table: pd.DataFrame, size: int) -> pd.DataFrame:

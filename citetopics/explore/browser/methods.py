@@ -152,6 +152,11 @@ def _fitting(fit: Fit) -> Iterable[str]:
         yield f"We kept the best of {starts:,} starts."
     end = "converged" if fit.converged else "was stopped before it converged,"
     yield f"The fit {end} after {_counted(steps, 'iteration')}."
+    if fit.left_out is not None:
+        yield (
+            "We then estimated each document's topic proportions again, with its own counts "
+            "left out of the topics."
+        )
 
 
 def _sampling(fit: Fit, sweeps: int) -> Iterable[str]:

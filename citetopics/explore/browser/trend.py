@@ -12,6 +12,7 @@ _MOST_PERIODS = 12
 _MONTHS, _YEARS = (1, 3, 6), (1, 2, 3, 5)
 #: With fewer documents, a period's shares say more of those documents than of the period.
 _ENOUGH = 10
+_Z = 1.96
 
 
 def describe_trend(fit: Fit) -> dict[str, Any] | None:
@@ -24,16 +25,34 @@ def describe_trend(fit: Fit) -> dict[str, Any] | None:
     if len(np.unique(dates[known])) < 2:
         return None
     period, spans = _periods(dates[known])
+    theta, lengths = fit.proportions.to_numpy()[known], fit.training.lengths[known]
     words, documents = np.zeros((len(spans), fit.num_topics)), np.bincount(period)
-    np.add.at(words, period, (fit.proportions.to_numpy() * fit.training.lengths[:, None])[known])
+    np.add.at(words, period, theta * lengths[:, None])
+    shares = words / words.sum(1, keepdims=True).clip(1e-300)
+    # So many documents of equal length would be as precise.
+    effective = np.bincount(period, lengths) ** 2 / np.bincount(period, lengths**2).clip(1e-300)
+    low, high = _interval(shares, effective, theta)
     return {
         "ends": [last for _, last in spans],
         "names": [last if first == last else f"{first} to {last}" for first, last in spans],
         "documents": documents.tolist(),
         # In a small collection, as many as the two fullest periods have.
         "enough": int(np.clip(np.sort(documents)[-2:][0], 1, _ENOUGH)),
-        "shares": (words / words.sum(1, keepdims=True).clip(1e-300)).round(4).T.tolist(),
+        "shares": shares.round(4).T.tolist(),
+        "low": low.round(3).T.tolist(),
+        "high": high.round(3).T.tolist(),
     }
+
+
+def _interval(
+    shares: np.ndarray, documents: np.ndarray, theta: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Wilson's at 95%, for as many coin tosses as would vary as these documents' shares do."""
+    mean = theta.mean(0)
+    tosses = documents[:, None] * mean * (1 - mean) / theta.var(0).clip(1e-12)
+    middle = tosses * shares + _Z**2 / 2
+    margin = _Z * np.sqrt((tosses * shares * (1 - shares)).clip(0) + _Z**2 / 4)
+    return (middle - margin) / (tosses + _Z**2), (middle + margin) / (tosses + _Z**2)
 
 
 def _periods(dates: np.ndarray) -> tuple[np.ndarray, list[tuple[str, str]]]:

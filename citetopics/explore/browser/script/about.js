@@ -29,7 +29,7 @@ const cautions = () => paragraphs(
   "The percentages are estimates, and rough ones for short documents. A rise or fall over time means little where a period has few documents.",
   fit.wordless > 0 && `${whole(fit.wordless)} of the ${whole(fit.size)} documents have no text. They are marked “no text”, and their citations ` +
     "are listed, but they are left out of all that needs words. If they differ from the rest, the topics do not describe the whole collection.",
-  (flows || ties) && "Up to about one in twenty of the blue arrows and lines may still be chance. A missing one means too little evidence, and not that the topics are unrelated.",
+  (flows || ties) && "Up to about one in twenty of the blue arrows or lines may still be chance. A missing one means too little evidence, and not that the topics are unrelated.",
   docs.suggested && "Suggested citations are leads to check. They go by topic alone, so they favour well-cited works and miss close matches of wording. " +
     (docs.years ? "For a dated document, each is known to be from its year or earlier." : "The collection has no dates, so a suggestion may be later than the document."),
 );

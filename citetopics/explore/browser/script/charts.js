@@ -19,16 +19,17 @@ function roundLevels(top) {
 
 /** Only periods with enough documents set the scale and join the line. A sparse one may be off the top. */
 function trendChart(k) {
-  const { ends, names, documents, enough } = fit.trend;
+  const { ends, names, documents, enough, low, high } = fit.trend;
   const shares = fit.trend.shares[k];
   const [left, top, bottom] = [36, 22, 150];
   const known = names.map((_, p) => p).filter((p) => documents[p]);
   const solid = known.filter((p) => documents[p] >= enough);
-  const levels = roundLevels(Math.max(...solid.map((p) => shares[p]), 0.01));
+  const fullest = known.filter((p) => documents[p] >= Math.max(...documents) / 2);
+  const levels = roundLevels(Math.max(...solid.map((p) => shares[p]), ...fullest.map((p) => high[k][p]), 0.01));
   const spacing = (376 - left) / names.length;
   const toX = (p) => left + spacing * (p + 0.5);
   const toY = (share) => bottom - (bottom - top) * Math.min(share / levels.at(-1), 1);
-  const every = Math.ceil((6.5 * ends.at(-1).length + 1) / spacing);
+  const every = Math.ceil((7 * ends.at(-1).length + 4) / spacing);
   const short = new Intl.NumberFormat("en", { notation: "compact" });
   const isOffTheTop = (p) => shares[p] > levels.at(-1);
   const mark = (p) => (isOffTheTop(p)
@@ -42,22 +43,24 @@ function trendChart(k) {
       chartText(toX(p), bottom + 36, "middle", short.format(documents[p]), "count"),
     ]),
     chartText((left + 376) / 2, bottom + 51, "middle", "documents with text in each period"),
-    curve(solid.map((p) => [toX(p), toY(shares[p])])),
+    known.map((p) => svg("line", { class: "range", x1: toX(p), x2: toX(p), y1: toY(low[k][p]), y2: toY(high[k][p]) })),
+    solid.filter((p) => solid.includes(p + 1)).map((p) => curve([p, p + 1].map((at) => [toX(at), toY(shares[at])]))),
     known.map((p) => [mark(p), chartText(toX(p), toY(shares[p]) - 8, "middle", String(Math.round(100 * shares[p])), "share")]));
 }
 
 function trendSection(k) {
-  const { ends, names, documents, enough, shares } = fit.trend;
+  const { ends, names, documents, enough, shares, low, high } = fit.trend;
   const row = (tag, cells) => html("tr", {}, cells.map((cell) => html(tag, {}, cell)));
+  const values = (p) => [percent(shares[k][p]), `${percent(low[k][p])} to ${percent(high[k][p])}`];
   const isSparse = documents.some((number) => number > 0 && number < enough);
   const spans = names.slice(1).some((name, p) => name !== ends[p + 1]) ? " Each period ends at its mark." : "";
   return section("Share over time",
-    note(`This topic's percentage of each period's words.${spans}${names[0] === ends[0] ? "" : ` The first is ${names[0]}.`}` +
+    note(`This topic's percentage of each period's words, on a pale bar for its likely range.${spans}${names[0] === ends[0] ? "" : ` The first is ${names[0]}.`}` +
       (isSparse ? ` A hollow mark rests on fewer than ${enough} documents, and is left off the line and the scale.` : "")),
     trendChart(k),
     html("details", {}, html("summary", {}, "As a table"), html("table", {},
-      row("th", ["Period", "Documents", "Share"]),
-      names.map((name, p) => row("td", [name, whole(documents[p]), documents[p] ? percent(shares[k][p]) : "–"])))));
+      row("th", ["Period", "Documents", "Share", "Likely range"]),
+      names.map((name, p) => row("td", [name, whole(documents[p]), ...(documents[p] ? values(p) : ["–", "–"])])))));
 }
 
 function progressChart(points) {

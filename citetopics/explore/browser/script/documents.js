@@ -31,14 +31,15 @@ function doiLink(doi) {
   return html("a", { href, rel: "noreferrer" }, `doi:${doi}`);
 }
 
-const linked = (title, places, total) =>
-  section(title, places.length > 0 && documentList(title, mostCitedFirst(places), 10), notOnThisPage(total - places.length));
+const linked = (title, places, total, remark) =>
+  section(title, note(remark), places.length > 0 && documentList(title, mostCitedFirst(places), 10), notOnThisPage(total - places.length));
 
 function citationsOf(d) {
   const [own, outside, citing] = [docs.numCites[d], docs.numCitesOutside[d], docs.numCitedBy[d]];
   return columns(
     !isOutside(d) && linked(`Cites ${whole(own)} in this collection`, docs.cites[d].filter(isOwn), own),
-    outside > 0 && linked(`Cites ${counted(outside, "outside work")}`, docs.cites[d].filter(isOutside), outside),
+    outside > 0 && linked(`Cites ${counted(outside, "outside work")}`, docs.cites[d].filter(isOutside), outside,
+      "Any that few other documents here cite are left out."),
     linked(`Cited by ${whole(citing)} in this collection`, ownDocuments.filter((other) => docs.cites[other].includes(d)), citing));
 }
 

@@ -134,6 +134,6 @@ const flowPage = edgePage("flow", ({ from, to, weight }) => {
 const tiePage = edgePage("tie", ({ from, to, documents, places }) => {
   const row = (d) => item(documentLink(d), [from, to].map((k) => `${Math.round(100 * shareOf(d, k))}%`).join(" and "));
   return section(`${counted(documents, "document")} about both`,
-    note(`Those that are at least ${percent(fit.graphs.tie.share)} about each, with how much.`),
+    note("Those that are at least a tenth about each topic, and more than the average document is, with how much."),
     notOnThisPage(documents - places.length), longList("both", places, row));
 });
