@@ -57,6 +57,17 @@ def test_the_searchs_words_are_in_no_label_and_no_word_is_in_three():
         assert len(label) == 4 and not {"query", "queries"} & set(label)
 
 
+def test_a_word_of_most_papers_is_in_no_label_even_if_one_topic_gathers_it(tmp_path):
+    texts = [" ".join(["query"] + [f"own{60 * (n % 3) + m}" for m in range(60)]) for n in range(9)]
+    corpus = ct.read_corpus(pd.DataFrame({"text": texts}))
+    ct.fit(ct.LDA(3), corpus, max_iterations=5).save(tmp_path / "fit")
+    fit, column = ct.load(tmp_path / "fit"), corpus.vocabulary.index("query")
+    beta = fit.params["beta"].copy()
+    beta[:, column] = 0.5, 1e-6, 1e-6
+    assert common_words(beta, fit.training) == ["query"]
+    assert "query" not in " ".join(with_topics(fit, beta).topic_labels())
+
+
 def test_topics_with_the_same_first_words_get_longer_labels(fit):
     beta = np.full((5, 13), 1e-3)
     beta[:2, 2:6], beta[0, 6], beta[1, 7] = (
@@ -80,7 +91,7 @@ def test_a_topic_has_one_label_everywhere(fit, tmp_path):
     assert label in fit._repr_html_()
     ax = ct.explore.plot_topics(fit, [1], ax=Figure().add_subplot())
     assert label in ax.get_yticklabels()[0].get_text()
-    assert ax.get_title("right") == "common to most topics: study, paper"
+    assert ax.get_title("right") == "common to the collection: study, paper"
 
 
 @pytest.mark.parametrize("by", ["distinctive", "probability"])
@@ -97,7 +108,7 @@ def test_the_commands_show_either_order(by, tmp_path, monkeypatch, capsys):
     for _, words in saved.top_words(8, by).groupby("topic").word:
         assert f"  {words.iloc[0]}" in printed
         assert (", ".join(words) in printed) == (by == "probability")  # No word with its plural.
-    assert ("common to most topics: study\n" in printed) == (by == "distinctive")
+    assert ("common to the collection: study\n" in printed) == (by == "distinctive")
     assert by == "probability" or all(label in printed for label in saved.topic_labels())
 
 

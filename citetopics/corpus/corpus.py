@@ -87,6 +87,8 @@ class Corpus:
         self.account: dict[str, int] | None = None
         #: The commonest words that `read_corpus` did not count, with their totals.
         self.left_out: dict[str, int] = {}
+        #: The few words that `read_corpus` found in most documents, such as those of a search.
+        self.widespread: list[str] = []
         #: Which reference `read_corpus` matched to which document: citing, reference, cited, by.
         self.matches: pd.DataFrame | None = None
         #: The titles of targets that are not among the documents.

@@ -37,6 +37,8 @@ def pack(corpus: Corpus) -> tuple[dict[str, Any], Arrays]:
         record["outside"] = outside
     if near := {n: corpus.near_misses[n] for n in corpus.originals if n in corpus.near_misses}:
         record["near_misses"] = near
+    if corpus.widespread:
+        record["widespread"] = corpus.widespread
     if corpus.account is not None:
         record |= {"account": corpus.account, "databases": corpus.databases}
     return record, arrays
@@ -63,6 +65,7 @@ def unpack(record: dict[str, Any], arrays: Arrays, counts: Any = None) -> Corpus
         corpus.metadata.attrs[TEXT_AS_CATEGORIES] = True
     corpus.target_titles = record.get("target_titles", {})
     corpus.target_years = record.get("target_years", {})
+    corpus.widespread = record.get("widespread", [])
     corpus.near_misses = record.get("near_misses", {})
     corpus.outside = frozenset(corpus.ids[row] for row in record.get("outside", ()))
     corpus.account, corpus.databases = record.get("account"), record.get("databases", {})

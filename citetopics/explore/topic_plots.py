@@ -44,7 +44,7 @@ def plot_topics(
     ax.set(xlabel="share of the words, %", ylim=(len(chosen) - 0.4, -0.6))
     if by == "distinctive" and fit.has_topics:
         common = ", ".join(common_words(fit.params["beta"], fit.training))
-        title = common and f"common to most topics: {truncated(common, _LETTERS)}"
+        title = common and f"common to the collection: {truncated(common, _LETTERS)}"
         ax.set_title(title, loc="right", size="medium", parse_math=False)
     return ax
 

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from citetopics.corpus import foreign, mapped
+from citetopics.corpus import foreign, graph, mapped
 from citetopics.corpus.corpus import Corpus
 from citetopics.errors import CitetopicsError, one_of, warn, whole_number
 from citetopics.readers import databases, document_words, linking, merging, resolving
@@ -22,6 +22,8 @@ from citetopics.readers.headers import USUAL_NAMES, Chosen
 from citetopics.readers.text_settings import Tokenizer
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+#: A widespread word is in this share of the documents, and at most this share of the words are.
+_MOST_DOCUMENTS, _FEW_WORDS = 0.6, 0.01
 
 
 def read_corpus(
@@ -212,7 +214,23 @@ def _corpus(
         metadata=documents.metadata,
     )
     corpus.text_settings, corpus.left_out, corpus.texts = settings, left_out, texts
+    corpus.widespread = _widespread(corpus)
     return corpus
+
+
+def _widespread(corpus: Corpus) -> list[str]:
+    """None if there are many, since in long texts or a small vocabulary that is no distinction."""
+    counts = corpus.counts
+    documents = sum(
+        np.bincount(graph.row_range(counts, *span).indices, minlength=counts.shape[1])
+        for span in graph.spans(counts.indptr)
+    )
+    columns = np.flatnonzero(
+        documents >= _MOST_DOCUMENTS * np.count_nonzero(np.diff(counts.indptr))
+    )
+    if corpus.vocabulary is None or len(columns) > _FEW_WORDS * counts.shape[1]:
+        return []
+    return [corpus.vocabulary[column] for column in columns]
 
 
 def _account(corpus: Corpus, documents: Documents | None, notes: list[str]) -> dict[str, int]:

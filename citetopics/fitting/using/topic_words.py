@@ -23,21 +23,21 @@ def top_words(beta: np.ndarray, training: Training, number: int, by: str) -> pd.
     words = training.corpus.vocabulary or [str(column) for column in range(beta.shape[1])]
     if one_of("order of words", by, ["probability", "distinctive"]) == "probability":
         return top_of_each_topic(beta, number, {"word": words}, probability=beta)
-    scores = relevance(beta, training.frequencies)
+    scores = relevance(beta, training)
     order = _distinctive_order(beta, scores)
     table = top_of_each_topic(order, number, {"word": words}, probability=beta, relevance=scores)
     return table[np.isfinite(table.relevance)].reset_index(drop=True)
 
 
-def relevance(beta: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
+def relevance(beta: np.ndarray, training: Training) -> np.ndarray:
     """p max(0, log(p / its mean over the topics))^2, where p is p(w | k). -> (K, V).
 
     A common word gets 0. One that training never saw has only its pseudo-count, and gets minus
     infinity.
     """
     scores = beta * np.log((beta / beta.mean(0).clip(1e-300)).clip(1)) ** 2
-    scores[:, _common_columns(beta)] = 0
-    scores[:, frequencies <= 0] = -np.inf
+    scores[:, _common_columns(beta, training)] = 0
+    scores[:, training.frequencies <= 0] = -np.inf
     return scores
 
 
@@ -47,12 +47,13 @@ def _distinctive_order(beta: np.ndarray, scores: np.ndarray) -> np.ndarray:
 
 
 def common_words(beta: np.ndarray, training: Training) -> list[str]:
-    """The words that most topics use heavily, such as those of the search that found the papers.
-    They say what the collection is about, and nothing of any one topic. The likeliest first."""
-    return [_word(training, column) for column in _common_columns(beta)]
+    """The words of most documents or most topics, such as those of the search that found the
+    papers. They say what the collection is about, and nothing of any one topic. Likeliest first.
+    """
+    return [_word(training, column) for column in _common_columns(beta, training)]
 
 
-def _common_columns(beta: np.ndarray) -> np.ndarray:
+def _common_columns(beta: np.ndarray, training: Training) -> np.ndarray:
     size, num_words = beta.shape
     mean = beta.mean(0)
     least = max(_COMMON_SHARE, 1 / num_words)
@@ -60,7 +61,10 @@ def _common_columns(beta: np.ndarray) -> np.ndarray:
     usual = np.sort(beta[:, frequent], axis=0)[(size - 1) // 2]  # More than half reach this.
     # A word that a few topics use far more than the rest is theirs, however frequent it is.
     common = frequent[(usual >= least) & (usual >= mean[frequent] / 2)]
-    return common[np.argsort(-mean[common], kind="stable")[:_MOST_COMMON]]
+    if widespread := training.corpus.widespread:  # A sampler may gather these in a few topics.
+        columns = pd.Index(training.corpus.vocabulary).get_indexer(widespread)
+        common = np.union1d(common, columns[columns >= 0])
+    return common[np.argsort(-training.frequencies[common], kind="stable")[:_MOST_COMMON]]
 
 
 def _word(training: Training, column: int) -> str:
@@ -103,7 +107,7 @@ def _dealt_out(beta: np.ndarray, training: Training, number: int) -> list[list[s
     Every topic takes its first word before any takes its second, and so on, until a word is in
     as many labels as it may be. A topic that has no relevant word then takes its likeliest.
     """
-    scores = relevance(beta, training.frequencies)
+    scores = relevance(beta, training)
     order = _distinctive_order(beta, scores)
     ranked = np.argsort(-order, axis=1, kind="stable")[:, : _DEPTH * number]
     has_own = scores.max(1) > 0

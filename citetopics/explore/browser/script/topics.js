@@ -10,7 +10,7 @@ function overview() {
     heading(`${counted(fit.topics.length, "topic")} in ${counted(fit.size, "document")}`),
     fit.common.length > 0 && html("p", { class: "common" }, "The whole collection is about: ", fit.common.map((word, n) => [n > 0 && ", ", wordLink(word)]), "."),
     note([
-      fit.common.length > 0 && "Those words are common to most topics, so the labels below leave them out. ",
+      fit.common.length > 0 && "Those words are common to most documents or topics, so the labels below leave them out. ",
       fit.wordless > 0 && `${whole(fit.wordless)} of the documents have no text, and so no topics. `,
       fit.outside > 0 && ["The documents also cite ", outsideLink(), "."],
     ]),
