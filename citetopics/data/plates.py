@@ -82,6 +82,10 @@ class Data(Observed):
         `name` is "documents", "words", "links", "cited_words", "pairs" or a metadata column.
         """
         entries = self.entries(name)
+        if name in self.unread:  # Nothing reads its sites' shapes or weights.
+            with InPlate(self.layout.hidden_sites, 1.0, False, entries):
+                yield entries
+            return
         every = self.initial_alpha[:1].expand(entries.size)  # Or Pyro would list their numbers.
         with poutine.block():  # A traced plate could not be entered a second time.
             plate = pyro.plate(name, entries.size, subsample=every, dim=-1)

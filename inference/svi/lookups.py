@@ -89,32 +89,35 @@ class LookupTerms:
         logs: Sequence[Tensor],
         logits: Values,
         slopes: Values,
-        by_logs: bool = False,
+        carefully: bool = False,
     ) -> tuple[float, list[Tensor]]:
-        """The term, and the loss's gradient for each table. The logits' go into `slopes`."""
+        """The term, and the loss's gradient for each table. The logits' go into `slopes`.
+
+        The quick kernels give NaN for numbers beyond their range, and all then runs `carefully`.
+        """
         flat, total = torch.empty(self.size + LANES, dtype=torch.float64), 0.0
         flat[self.size :] = 0
         for table, own in zip(self.tables, logs, strict=True):
             torch.mul(own, table.lookup.power, out=table.of(flat))
         gradients = np.zeros((self.workers.threads, len(flat)))
-        products = None if logits or by_logs else flat.exp().numpy()
+        products = None if logits or carefully else flat.exp().numpy()
         for group, found in zip(self.groups, places, strict=True):
             names = [assignment.parameter for assignment in group.nested]
-            if names and names[0] in logits:
-                rows = [tuple(x[name].numpy() for name in names) for x in (logits, slopes)]
-                total += self._shared_out(
-                    terms.at_logits, flat.numpy(), group, found, gradients, rows
-                )
-                continue
-            if products is not None and (runs := (0,) * int(found.strides[0].sum())):
-                term = self._shared_out(
-                    terms.best_by_products, products, group, found, gradients, runs=runs
-                )
-                if math.isnan(term):  # Some counts have been added, so all begins again.
-                    return self.run(places, logs, logits, slopes, by_logs=True)
-                total += term
+            runs = () if carefully else (0,) * int(found.strides[0].sum())
+            rows = [
+                tuple(x[n].numpy() for n in names) for x in (logits, slopes) if names and logits
+            ]
+            if rows and runs and len(names) == 1 and len(rows[0][0]) == len(found.counts):
+                kernel, table, more = terms.at_joint_logits, flat.numpy(), [runs]
+            elif rows:
+                kernel, table, more = terms.at_logits, flat.numpy(), []
+            elif runs and products is not None:
+                kernel, table, more = terms.best_by_products, products, [runs]
             else:
-                total += self._shared_out(terms.best_by_logs, flat.numpy(), group, found, gradients)
+                kernel, table, more = terms.best_by_logs, flat.numpy(), []
+            total += self._shared_out(kernel, table, group, found, gradients, rows, more)
+        if math.isnan(total) and not carefully:
+            return self.run(places, logs, logits, slopes, carefully=True)
         summed = torch.from_numpy(gradients.sum(0) if len(gradients) > 1 else gradients[0])
         return total, [_times(table.of(summed), table.lookup.power) for table in self.tables]
 
@@ -125,16 +128,16 @@ class LookupTerms:
         group: Group,
         found: Found,
         gradients: np.ndarray,
-        by_element: Sequence[tuple[np.ndarray, ...]] = (),
-        **options: Any,
+        by_element: Sequence[tuple[np.ndarray, ...]],
+        more: list,
     ) -> float:
         size = group.size // found.first.shape[1]
 
         def job(thread: int, low: int, high: int) -> float:
-            room = np.empty((4 + len(group.assignments), max(group.size, len(group.assignments))))
+            room = np.zeros((5 + len(group.assignments), terms.BLOCK * group.size + LANES))
             rows = (tuple(x[low:high] if len(x) > 1 else x for x in own) for own in by_element)
             own = found.first[low:high], found.strides, found.counts[low:high]
-            return kernel(flat, *own, size, gradients[thread], room, *rows, **options)
+            return kernel(flat, *own, size, gradients[thread], room, *rows, *more)
 
         elements = len(found.counts)
         return sum(self.workers.each(job, self.workers.even(elements), elements * group.size))

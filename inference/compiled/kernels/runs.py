@@ -1,14 +1,14 @@
 """Runs of a flat array, read as vectors. The compiler's own vector loops suit long arrays: on
 twenty topics, their preamble and remainder cost more than the sum."""
 
-from collections.abc import Sequence
-from functools import reduce
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic
+from numba.extending import intrinsic, models, overload, register_model
 
 from citetopics.inference.compiled.kernels import compiler
 from citetopics.inference.compiled.kernels.prefetch import prefetch_row
@@ -27,92 +27,119 @@ def prefetch_run(array: np.ndarray, start: Any, size: int) -> None:
         prefetch_row(array, start + np.uint64(offset))
 
 
+class _Lanes(types.Type):
+    """So many float64 numbers in registers, with +, - and *."""
+
+
+_LANES = _Lanes("Lanes")
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _define(operation: Callable, instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, first: Any, second: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            both = (x if x.type == _VECTOR else _each(builder, x) for x in arguments)
+            return getattr(builder, instruction)(*both)
+
+        return _LANES(*(x if x == _LANES else types.float64 for x in (first, second))), build
+
+    @overload(operation, jit_options=_OPTIONS)
+    def choose(first: Any, second: Any) -> Any:
+        def applied(first: Any, second: Any) -> Any:
+            return apply(first, second)
+
+        return applied if first == _LANES else None
+
+
+for _pair in ((operator.add, "fadd"), (operator.sub, "fsub"), (operator.mul, "fmul")):
+    _define(*_pair)
+
+
 @intrinsic
-def sum_of_products(_: Any, array: Any, starts: Any, runs: Any, low: Any, size: Any) -> Any:
-    """The sum over k in range(low, low + size) of the product of every `array[start + k]`, for
-    as many of the `starts` as the tuple `runs` has items."""
+def load(_: Any, array: Any, start: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_place(context, builder, array, *arguments), align=8)
+
+    return _LANES(array, types.uint64), build
+
+
+@intrinsic
+def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _place(context, builder, array, *arguments[:2]), align=8)
+
+    return types.void(array, types.uint64, lanes), build
+
+
+@intrinsic
+def first_of(_: Any, lanes: Any, number: Any) -> Any:
+    """With zeros in all but the first so many."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        own = _Runs(context, builder, signature, arguments)
-        total = cgutils.alloca_once_value(builder, own.last_product())
-        with own.earlier() as (offset, _):
-            builder.store(builder.fadd(builder.load(total), own.product(offset)), total)
-        sums = builder.load(total)
-        while (half := sums.type.count // 2) > 0:
-            sums = builder.fadd(*(_lanes(builder, sums, range(n, n + half)) for n in (0, half)))
-        return builder.extract_element(sums, cgutils.int32_t(0))
+        limit = _each(builder, arguments[1])
+        inside = builder.icmp_signed("<", limit.type(list(range(LANES))), limit)
+        return builder.select(inside, arguments[0], _VECTOR(None))
 
-    return types.float64(array, starts, runs, low, size), build
+    return _LANES(lanes, types.int64), build
 
 
 @intrinsic
-def add_products(
-    _: Any, array: Any, starts: Any, runs: Any, low: Any, size: Any, out: Any, times: Any
-) -> Any:
-    """Add each of those products, so many `times`, to the same places of `out`."""
+def total(_: Any, lanes: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        sums = arguments[0]
+        while (half := sums.type.count // 2) > 0:
+            sums = builder.fadd(*(_picked(builder, sums, range(n, n + half)) for n in (0, half)))
+        return builder.extract_element(sums, cgutils.int32_t(0))
 
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        own, factor = _Runs(context, builder, signature, arguments), _each(builder, arguments[6])
-        targets = own.within(context.make_array(out)(context, builder, arguments[5]).data)
-
-        def add(offset: Any, product: Any) -> None:
-            scaled = builder.fmul(product, factor)
-            for place in (own.vector(target, offset) for target in targets):
-                builder.store(builder.fadd(builder.load(place, align=8), scaled), place, align=8)
-
-        with own.earlier() as (offset, _):
-            add(offset, own.product(offset))
-        add(own.last, own.last_product())
-
-    return types.void(array, starts, runs, low, size, out, times), build
+    return types.float64(lanes), build
 
 
-class _Runs:
-    """Writes the instructions that both share, from their first five arguments."""
+@inlined
+def last_vector(size: int) -> int:
+    """Where it begins, in a run of this size."""
+    return (size - 1) & -LANES
 
-    def __init__(self, context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        self.builder, kinds, whole = builder, signature.args, cgutils.intp_t
-        data, listed = (
-            context.make_array(kinds[n])(context, builder, arguments[n]).data for n in (0, 1)
-        )
-        low, self.size = (context.cast(builder, arguments[n], kinds[n], types.intp) for n in (3, 4))
-        starts = (builder.load(builder.gep(listed, [whole(n)])) for n in range(len(kinds[2])))
-        self.starts = [builder.add(builder.zext(start, whole), low) for start in starts]
-        self.sources = self.within(data)
-        #: Where the last vector begins.
-        self.last = builder.and_(builder.sub(self.size, whole(1)), whole(-LANES))
 
-    def within(self, data: Any) -> list:
-        return [self.builder.gep(data, [start]) for start in self.starts]
+@inlined
+def product_at(array: np.ndarray, starts: np.ndarray, runs: tuple, k: int) -> Any:
+    """Over as many of the `starts` as `runs` has items. Its length is known when compiling."""
+    product = load(array, starts[0] + np.uint64(k))
+    for run in range(1, len(runs)):
+        product = product * load(array, starts[run] + np.uint64(k))
+    return product
 
-    def vector(self, run: Any, offset: Any) -> Any:
-        return self.builder.bitcast(self.builder.gep(run, [offset]), _VECTOR.as_pointer())
 
-    def product(self, offset: Any) -> Any:
-        vectors = (self.builder.load(self.vector(run, offset), align=8) for run in self.sources)
-        return reduce(self.builder.fmul, vectors)
+@inlined
+def sum_of_products(
+    array: np.ndarray, starts: np.ndarray, runs: tuple, low: int, size: int
+) -> float:
+    """For k in range(low, low + size)."""
+    last = last_vector(size)
+    sums = first_of(product_at(array, starts, runs, low + last), size - last)
+    for k in range(low, low + last, LANES):
+        sums = sums + product_at(array, starts, runs, k)
+    return total(sums)
 
-    def last_product(self) -> Any:
-        """With zeros in the lanes that lie beyond the end."""
-        left = _each(self.builder, self.builder.sub(self.size, self.last))
-        inside = self.builder.icmp_signed("<", left.type(list(range(LANES))), left)
-        return self.builder.select(inside, self.product(self.last), _VECTOR(None))
 
-    def earlier(self) -> Any:
-        """A loop over the other vectors."""
-        return cgutils.for_range_slice(
-            self.builder, cgutils.intp_t(0), self.last, cgutils.intp_t(LANES)
-        )
+@inlined
+def add_to_runs(array: np.ndarray, starts: np.ndarray, runs: tuple, k: int, lanes: Any) -> None:
+    for run in range(len(runs)):
+        place = starts[run] + np.uint64(k)
+        store(array, place, load(array, place) + lanes)
+
+
+def _place(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [start]), _VECTOR.as_pointer())
 
 
 def _each(builder: Any, number: Any) -> Any:
-    first = builder.insert_element(
-        ir.VectorType(number.type, LANES)(None), number, cgutils.int32_t(0)
-    )
-    return _lanes(builder, first, [0] * LANES)
+    empty = ir.VectorType(number.type, LANES)(None)
+    return _picked(builder, builder.insert_element(empty, number, cgutils.int32_t(0)), [0] * LANES)
 
 
-def _lanes(builder: Any, vector: Any, chosen: Sequence[int]) -> Any:
+def _picked(builder: Any, vector: Any, chosen: Sequence[int]) -> Any:
     return builder.shuffle_vector(
         vector, vector, ir.VectorType(cgutils.int32_t, len(chosen))(list(chosen))
     )

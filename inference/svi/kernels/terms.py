@@ -11,17 +11,21 @@ which is minus the term.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numba import uint64
 
 from citetopics.inference.compiled.kernels import compiler, special
-from citetopics.inference.compiled.kernels.runs import add_products, prefetch_run, sum_of_products
+from citetopics.inference.compiled.kernels import runs as lanes
+from citetopics.inference.compiled.kernels.runs import LANES, first_of, load, prefetch_run
 
 # They allocate nothing, and would spend much of their time counting references to arrays.
 _OPTIONS = {"nogil": True, "_nrt": False, "fastmath": {"reassoc", "contract", "nsz"}}
 _kernel, _inlined = compiler(**_OPTIONS), compiler(**_OPTIONS, forceinline=True)
 _LEAST_LOG, _LEAST_SUM = -700.0, 1e-250
+#: The elements whose exponentials are taken in one loop.
+BLOCK = 32
 
 
 @_inlined
@@ -114,14 +118,16 @@ def best_by_products(
             fixed[outer] = 1.0
             for lookup in range(len(runs), own.shape[1]):
                 fixed[outer] *= tables[own[outer, lookup]]
-            sums[outer] = fixed[outer] * sum_of_products(tables, own[outer], runs, 0, size)
+            sums[outer] = fixed[outer] * lanes.sum_of_products(tables, own[outer], runs, 0, size)
             normaliser += sums[outer]
         if not _LEAST_SUM < normaliser < math.inf:
             return math.nan
         total += weights[element] * special.log(normaliser)
         ratio = -weights[element] / normaliser
         for outer in range(len(own)):
-            add_products(tables, own[outer], runs, 0, size, gradient, ratio * fixed[outer])
+            for k in range(0, size, LANES):
+                products = first_of(lanes.product_at(tables, own[outer], runs, k), size - k)
+                lanes.add_to_runs(gradient, own[outer], runs, k, products * (ratio * fixed[outer]))
             for lookup in range(len(runs), own.shape[1]):
                 gradient[own[outer, lookup]] += ratio * sums[outer]
     return total
@@ -143,6 +149,81 @@ def best_by_logs(
         _scores(logs, first[element], strides, size, scores)
         total += weights[element] * _softmax(scores, first.shape[1] * size, q)
         _subtract(gradient, first[element], strides, size, q, weights[element])
+    return total
+
+
+@_inlined
+def _gains(
+    logs: np.ndarray, first: np.ndarray, runs: tuple, k: int, logits: np.ndarray, at: int
+) -> Any:
+    """A vector of states' scores less their logits, without the lookups that do not vary."""
+    gains = load(logs, first[0] + uint64(k)) - load(logits, at + k)
+    for run in range(1, len(runs)):
+        gains = gains + load(logs, first[run] + uint64(k))
+    return gains
+
+
+@_kernel
+def at_joint_logits(
+    logs: np.ndarray,
+    first: np.ndarray,
+    strides: np.ndarray,
+    weights: np.ndarray,
+    size: int,
+    gradient: np.ndarray,
+    room: np.ndarray,
+    logits: tuple,
+    slopes: tuple,
+    runs: tuple,
+) -> float:
+    """As `at_logits`, in the usual case of one factor with a row for each element.
+
+    NaN if a row's exponentials are out of range, since it does not subtract their largest.
+    """
+    total, states, fixed, shares = 0.0, first.shape[1] * size, room[0], room[1]
+    raw, exponentials, slope = room[2], room[3], room[4]
+    for low in range(0, len(weights), BLOCK):
+        number = min(BLOCK, len(weights) - low)
+        given = logits[0][low : low + number].flat
+        for cell in range(uint64(number * states)):
+            raw[cell] = given[cell]
+        for cell in range(uint64(number * states)):
+            exponentials[cell] = special.exp(min(max(raw[cell], _LEAST_LOG), -_LEAST_LOG))
+        for element in range(low, low + number):
+            _fetch(logs, first, element, len(runs) - 1, size)
+            _fetch(gradient, first, element, len(runs) - 1, size)
+            own, normaliser, mean = first[element], 0.0, 0.0
+            for outer in range(len(own)):
+                at, fixed[outer] = (element - low) * states + outer * size, 0.0
+                for lookup in range(len(runs), own.shape[1]):
+                    fixed[outer] += logs[own[outer, lookup]]
+                sums = gains = first_of(load(raw, 0), 0)
+                for k in range(0, size, LANES):
+                    some = first_of(load(exponentials, at + k), size - k)
+                    sums = sums + some
+                    gains = gains + first_of(
+                        some * _gains(logs, own[outer], runs, k, raw, at), size - k
+                    )
+                shares[outer] = lanes.total(sums)
+                normaliser += shares[outer]
+                mean += lanes.total(gains) + shares[outer] * fixed[outer]
+            if not _LEAST_SUM < normaliser < 1 / _LEAST_SUM:
+                return math.nan
+            mean, ratio = mean / normaliser, -weights[element] / normaliser
+            total += weights[element] * (mean + special.log(normaliser))
+            for outer in range(len(own)):
+                at = (element - low) * states + outer * size
+                for k in range(0, size, LANES):
+                    counts = first_of(load(exponentials, at + k), size - k) * ratio
+                    gains = _gains(logs, own[outer], runs, k, raw, at) + (fixed[outer] - mean)
+                    lanes.store(slope, at + k, counts * gains)
+                    lanes.add_to_runs(gradient, own[outer], runs, k, counts)
+                for lookup in range(len(runs), own.shape[1]):
+                    gradient[own[outer, lookup]] += ratio * shares[outer]
+        if len(slopes[0]) == len(weights):
+            wanted = slopes[0][low : low + number].flat
+            for cell in range(uint64(number * states)):
+                wanted[cell] = slope[cell]
     return total
 
 
