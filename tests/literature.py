@@ -22,6 +22,8 @@ SURNAMES = [
 ]
 #: Outside the search. Most papers cite the first. Only the later ones can cite the second.
 OLD, RECENT = ("Zorn", 1950, 1, 99), ("Quill", 2016, 40, 7)
+#: These papers cite the old work too, but so badly that it is not recognised.
+MISSPELLED = {40: ("Zorn", 1950, 11, 990), 41: ("Zorn", 1951, 1, 9), 42: ("Adam", 1950, 1, 99)}
 #: What a spreadsheet, a reference manager or a page might take for more than text.
 RISKY_TITLE, RISKY_TEXT = '=SUM(1), "quoted"', 'It ends,\nER  - "here"\nTY  - JOUR\nTI  - Forged'
 
@@ -45,9 +47,10 @@ def _papers():
         text = " ".join(random.permutation(own[3:] + [QUERY] * 8))
         earlier = random.permutation(np.arange(n % 3, n, 3))[:3].tolist()
         references = [(SURNAMES[m], papers[m].year, 10 + m, 100 + m) for m in earlier]
-        references += [OLD] * (n % 10 != 9 and n != 40) + [RECENT] * (year >= 2016 and n % 10 != 9)
-        # Paper 40 cites the old work too, with slips in its title, volume and page.
-        references += [("Zorn", 1950, 11, 990)] * (n == 40)
+        references += [OLD] * (n % 10 != 9 and n not in MISSPELLED) + [RECENT] * (
+            year >= 2016 and n % 10 != 9
+        )
+        references += [MISSPELLED[n]] if n in MISSPELLED else []
         papers.append(
             Paper(
                 [SURNAMES[n], SURNAMES[n - 7], SURNAMES[n - 20]][: 2 + n % 2],

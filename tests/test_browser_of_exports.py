@@ -132,7 +132,7 @@ def test_outside_works_are_marked_and_counted_apart(visit, report):
     expect(section(page, "Cites 3 in this collection").locator("li")).to_have_count(3)
     assert follow(page, "Cites 2 outside works").startswith("Zorn A")
     expect(page.locator(".caution")).to_contain_text("outside work")
-    assert page.locator("h2").all_text_contents() == ["Cited by 107 in this collection"]
+    assert page.locator("h2").all_text_contents() == ["Cited by 105 in this collection"]
     assert "no text" not in visit(report).locator("main").inner_text()
 
 
@@ -144,7 +144,7 @@ def test_no_suggestion_is_later_or_cited_already_however_it_was_spelled(visit, r
 
     assert "Zorn" in suggested(39) and "Quill" not in suggested(39)
     assert "Quill" in suggested(109)
-    assert "Zorn" not in suggested(40) and "Zorn" not in suggested(41)
+    assert not any("Zorn" in suggested(n) for n in (40, 41, 42, 43))
 
 
 def test_a_reading_list_is_counted_complete_and_can_be_downloaded(visit, report, fit, tmp_path):
@@ -199,8 +199,8 @@ def test_about_has_a_paragraph_for_a_methods_section(visit, report, fit):
         "120 documents, dated 1961 to 2020",
         "the function words of English",
         "words in fewer than 2 documents",
-        f"{among} citations among the documents, and 150 to 2 works outside",
-        "left out 1 reference that",
+        f"{among} citations among the documents, and 148 to 2 works outside",
+        "left out 3 references that",
         "a topic model with 3 topics: Link-LDA (Nallapati et al., 2008)",
         f"variational inference in citetopics {ct.__version__}",
         f"converged after {fit.history.iteration.iloc[-1]} iterations",

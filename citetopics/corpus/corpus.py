@@ -95,7 +95,7 @@ class Corpus:
         self.target_titles: dict[str, str] = {}
         #: Their years, where the references give them.
         self.target_years: dict[str, int] = {}
-        #: By id, the author and year of each of its unmatched references that may be to a target.
+        #: By id, the details that its unmatched references share with targets, which they may be.
         self.near_misses: dict[str, list[str]] = {}
         #: The ids of the empty documents that `closed` made of such targets.
         self.outside: frozenset[str] = frozenset()

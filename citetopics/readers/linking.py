@@ -89,7 +89,7 @@ def attach(
         corpus.matches = found.table() if links.are_references else None
         corpus.target_titles = {one.id: one.title for one in found.outside if one.title}
         corpus.target_years = {one.id: one.year for one in found.outside if one.year}
-        corpus.near_misses = found.near_misses(matcher) if found.authors.any() else {}
+        corpus.near_misses = found.near_misses(matcher) if found.marks.any() else {}
         links, targets = found.matrix(len(corpus)), found.targets
         account = resolving.account(found, links, matcher, reading.notes)
     elif outside_targets is not None:

@@ -1,5 +1,6 @@
 """Match every link to the documents, and account for those that find none."""
 
+import zlib
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -21,6 +22,7 @@ from citetopics.readers.references.outside import Target
 
 _WAYS = (*matching.WAYS, "outside")
 _OUTSIDE, _WITHOUT_DOI = len(matching.WAYS), -2
+_NO_MARKS = bytes(4 * len(works.marks(works.Work())))
 #: The entries of `Corpus.account` that are about links.
 ACCOUNT = (
     "dangling_links",
@@ -41,7 +43,7 @@ class Resolved:
     rows: np.ndarray  #: -1 where the citing id is unknown
     columns: np.ndarray  #: -1 where the cited work is
     ways: np.ndarray
-    authors: np.ndarray  #: the hash of its author and year
+    marks: np.ndarray  #: a row of their checksums for each; no rows unless they are references
     texts: dict[int, str]  #: the references that are listed, by their place in the arrays
     outside: list[Target]
 
@@ -68,14 +70,16 @@ class Resolved:
         return pd.DataFrame(columns, dtype=object).assign(by=by)
 
     def near_misses(self, matcher: Matcher) -> dict[str, list[str]]:
-        """By citing id, the author and year of each unmatched reference that a target has too."""
+        """By citing id, the marks of its unmatched references that a target has too."""
         described = [work for spellings in matcher.works for work in spellings]
         described += [styles.parse(target.title) for target in self.outside]
-        names = {hash(name): name for name in map(works.author_and_year, described) if name}
-        missed = (self.rows >= 0) & (self.columns < 0) & np.isin(self.authors, list(names))
+        known = {_hashed(mark): mark for work in described for mark in works.marks(work) if mark}
+        missed = np.flatnonzero((self.rows >= 0) & (self.columns < 0))
         found: dict[str, set[str]] = defaultdict(set)
-        for row, author in zip(self.rows[missed], self.authors[missed].tolist(), strict=True):
-            found[self.targets[row]].add(names[author])
+        for marks in self.marks.T:
+            shared = missed[np.isin(marks[missed], list(known))]
+            for row, mark in zip(self.rows[shared], marks[shared].tolist(), strict=True):
+                found[self.targets[row]].add(known[mark])
         return {citing: sorted(cited) for citing, cited in found.items()}
 
     def example(self, among: np.ndarray) -> str:
@@ -93,34 +97,36 @@ def resolve(
         matcher.also_called((name, place) for place, name in enumerate(short) if name)
 
     @lru_cache(2**16)
-    def find(text: str, in_words: bool) -> tuple[int, int, int]:
+    def find(text: str, in_words: bool) -> tuple[int, int, bytes]:
         if not in_words or " " not in text:
-            return *matcher.by_name(text), 0
+            return *matcher.by_name(text), _NO_MARKS
         work = styles.parse(text)
         column, way = matcher.by_description(work)
         if way < 0 and text in matcher:
-            return *matcher.by_name(text), 0
+            return *matcher.by_name(text), _NO_MARKS
         way = _WITHOUT_DOI if way < 0 and not work.dois else way
-        return column, way, hash(works.author_and_year(work))
+        return column, way, array("I", map(_hashed, works.marks(work))).tobytes()
 
     citing = [matcher.by_name(name)[0] for name in edges.citing]
     entries, columns, ways, texts = array("i"), array("i"), array("b"), {}
-    authors = array("q")
+    marks = bytearray()
     with reading.bar("matching", iterable=edges.each(), unit="link") as links:
         for at, (entry, text, in_words) in enumerate(links):
-            column, way, author = find(text, in_words)
+            column, way, own_marks = find(text, in_words)
             if column == citing[entry] and way in (BY_CITATION, BY_TITLE):
                 column, way = -1, AMBIGUOUS  # It cites its own earlier version or supplement.
             entries.append(entry)
             columns.append(column)
             ways.append(way)
-            authors.append(author)
+            if edges.are_references:
+                marks += own_marks
             if way >= 0 and edges.are_references:
                 texts[at] = text
     for at in _doubted(edges, entries, columns, ways, texts, matcher):
         columns[at], ways[at] = -1, AMBIGUOUS
     rows = np.array([row if row < size else -1 for row in citing], dtype=np.int32)[entries]
-    arrays = np.array(columns), np.array(ways), np.frombuffer(authors, dtype=np.int64)
+    table = np.frombuffer(marks, dtype=np.uint32).reshape(-1, len(_NO_MARKS) // 4)
+    arrays = np.array(columns), np.array(ways), table
     found = Resolved(edges, matcher.ids, rows, *arrays, texts, [])
     if outside_targets is not None:
         _add_outside(found, outside_targets, reading.ids_only)
@@ -131,6 +137,10 @@ def resolve(
             "like= if they cite a corpus that was read before"
         )
     return found
+
+
+def _hashed(mark: str) -> int:
+    return zlib.crc32(mark.encode())
 
 
 def _doubted(

@@ -58,27 +58,32 @@ def _latest_dates(dates: np.ndarray, links: sparse.csr_array) -> np.ndarray:
 
 
 def _doubts(fit: Fit, links: sparse.csr_array) -> tuple[sparse.csr_array, sparse.csr_array]:
-    """Two tables of documents x names, whose product marks what a document may cite already.
+    """Two tables of documents x marks, whose product shows what a document may cite already.
 
-    A name is an author and a year. A reference that matched nothing may be to any work of its
-    name, and so may one that became an outside work. The collection's own documents are distinct
-    from one another, so citing one of them casts doubt only on outside works.
+    A reference that matched nothing may be to any work that shares one of its `works.marks`, and so
+    may one that became an outside work. The collection's own documents are distinct from one
+    another, so citing one of them casts doubt only on outside works.
     """
     corpus = fit.training.corpus
     is_outside = np.array([name in corpus.outside for name in corpus.ids])
-    described = list(works.works_of(None, fit.metadata))
+    described = list(works.works_of(corpus.titles, fit.metadata))
     for row in np.flatnonzero(is_outside) if corpus.titles else ():
         described[row] = styles.parse((corpus.titles or [])[row])
-    codes, names = pd.factorize(np.array([works.author_and_year(w) or None for w in described]))
-    named = _one_hot(codes, len(names))
-    inside, outside = graph.keep_rows(named, ~is_outside), graph.keep_rows(named, is_outside)
-    missed = [corpus.near_misses.get(name, ()) for name in corpus.originals]
-    citing = _one_hot(np.repeat(np.arange(len(missed)), list(map(len, missed))), len(missed))
-    cited = pd.Index(names).get_indexer([name for near in missed for name in near])
-    unmatched = citing.T @ _one_hot(cited, len(names))
-    # An outside work of a document's own name may be that very document.
+    own = [[mark for mark in works.marks(work) if mark] for work in described]
+    known = pd.Index([mark for marks in own for mark in marks], dtype=object).unique()
+    marked = _table(own, known)
+    inside, outside = graph.keep_rows(marked, ~is_outside), graph.keep_rows(marked, is_outside)
+    unmatched = _table([corpus.near_misses.get(name, []) for name in corpus.originals], known)
+    # An outside work with a document's own marks may be that very document.
     may_cite = sparse.hstack([links @ outside + unmatched, links @ inside + inside], "csr")
-    return may_cite, sparse.hstack([named, outside], "csr")
+    return may_cite, sparse.hstack([marked, outside], "csr")
+
+
+def _table(lists: list[list[str]], known: pd.Index) -> sparse.csr_array:
+    """Lists x the known marks."""
+    rows = np.repeat(np.arange(len(lists)), list(map(len, lists)))
+    columns = known.get_indexer([mark for marks in lists for mark in marks])
+    return sparse.csr_array(_one_hot(rows, len(lists)).T @ _one_hot(columns, len(known)))
 
 
 def _one_hot(codes: np.ndarray, width: int) -> sparse.csr_array:

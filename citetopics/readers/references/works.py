@@ -168,10 +168,19 @@ def _surname(spelling: str) -> bytes:
     return re.sub("(?<=[aou])e", "", spelling)[:8].encode()
 
 
-def author_and_year(work: Work) -> str:
-    """What nearly all the spellings of a work share, and few other works; empty if unknown."""
-    surnames = name_of(work.author).surnames
-    return f"{surnames[0].decode(errors='ignore')} {work.year}" if surnames and work.year else ""
+def marks(work: Work) -> tuple[str, ...]:
+    """Details that few other works share, of which a misspelled reference is likely to keep one.
+    Each is empty if it is not known."""
+    who = b"".join(name_of(work.author).surnames[:1]).decode(errors="ignore")
+    page = work.page if work.page != "1" else ""
+    start = letters(work.title[: 2 * LONG_TITLE])[:LONG_TITLE].decode(errors="ignore")
+    return (
+        f"{who} {work.year}" if who and work.year else "",
+        f"{who} v{work.volume}" if who and work.volume else "",
+        f"{who} p{page}" if who and page else "",
+        f"v{work.volume} p{page}" if work.volume and page else "",
+        start if len(start) == LONG_TITLE else "",
+    )
 
 
 def same_author(one: str, other: str) -> bool | None:
