@@ -45,7 +45,11 @@ def add_arguments(parser: ArgumentParser, *, several: bool = False) -> None:
         add("--method", choices=plain, help="default: cavi, or derived for your own model")
         add("--schedule", choices=["sweep", "paper"], help="of cavi (default: sweep)")
         add("--estimator", choices=["exact", "stock", "sampled"], help="of svi's ELBO")
-        add("--backend", choices=["compiled", "torch"], help="of cavi (default: compiled)")
+        add(
+            "--backend",
+            choices=["compiled", "torch"],
+            help="of cavi, derived or svi (default: compiled)",
+        )
         add(
             "--starts",
             type=int,

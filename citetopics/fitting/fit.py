@@ -88,7 +88,8 @@ def fit(
         max_iterations: the most passes over the corpus. Gibbs averages their second half.
         tolerance: stop when the objective's relative gain falls below this; 0 never stops early.
         schedule: "sweep", with `inner_sweeps` of the E-step for each M-step, or "paper".
-        backend: "compiled" or "torch", for cavi and derived. By default compiled, where possible.
+        backend: "compiled" or "torch", for cavi, derived and SVI. By default compiled, where
+            possible.
         dtype: "float64" or "float32", for the compiled kernels' tables.
         estimator: for SVI, "exact" (`ExactELBO`), "stock" (`TraceEnum_ELBO`) or "sampled"
             (`TraceGraph_ELBO`). By default the first that is right for the model.

@@ -55,6 +55,8 @@ COSTS = {
     "kernels": Cost(3.0, 1.0, 0, 0, 2.6, 100),
     "torch": Cost(5.2, 2.3, 4.4, 10, 2.6, 20),
     "autograd": Cost(11.0, 3.4, 5, 38, 15, 70),
+    "compiled svi": Cost(13.5, 12, 4.6, 12, 12, 120),
+    "compiled hybrid svi": Cost(13.5, 12, 0, 12, 12, 120),
     "svi": Cost(13.5, 10, 13.5, 22, 13.5, 100),
     "minibatch svi": Cost(13.5, 9.5, 10.5, 36, 10.5, 100),
     "stock svi": Cost(13.5, 10, 23, 36, 23, 100),
@@ -76,7 +78,7 @@ def estimate(
     cost, topics = COSTS[method], sizes.topics
     results = 1.5 if starts > 1 else 0  # The best fit so far, and often the latest too.
     tables = (cost.tables + results) * sum(sizes.tables)
-    if not cost.assignments:
+    if method == "kernels":
         copied = (cells for cells in sizes.tables if _NUMBER * cells <= _LARGEST_COPY)
         tables += (threads - 1) * sum(copied)
     if spectral:  # Its topics are kept until the fit ends.

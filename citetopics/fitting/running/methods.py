@@ -24,6 +24,7 @@ from citetopics.inference.svi.steps import ESTIMATORS, LEARNING_RATES, SVISteps
 
 #: Section 4.3.
 _PAPER_STOPPING = {"max_iterations": 100, "tolerance": 1e-4}
+_PYROS = ("stock", "sampled")
 _CHOICES = {
     "schedule": ("sweep", "paper"),
     "backend": ("compiled", "torch"),
@@ -165,9 +166,12 @@ class SVI(Method):
         return super().settings() | {"optimizer": self.optimizer and described(self.optimizer)}
 
     def stepper(self, problem: Problem, start: Values) -> Stepper:
-        program, is_pyros = problem.program, self.estimator in ("stock", "sampled")
+        program, plates = problem.program, self._plates(problem.program)
+        if self.backend == "compiled" and not plates:
+            raise CitetopicsError(
+                'no plate of this model can be compiled for SVI: use backend="torch"'
+            )
         self.estimator = self.estimator or program.estimator
-        plates = self._plates(program, self.backend or ("torch" if is_pyros else None))
         self.backend = "compiled" if plates else "torch"
         values, held = problem.start(start, plates.assignments if plates and self.hybrid else ())
         optimiser = self.optimizer or self.learning_rate or LEARNING_RATES[self.estimator]
@@ -188,12 +192,15 @@ class SVI(Method):
         settings = self.estimator, optimiser, self.batch_size, hybrid
         return SVISteps(program, values, *settings, plates, held)
 
-    def _plates(self, program: Program, backend: str | None) -> CompiledPlates | None:
-        plates = None if backend == "torch" else CompiledPlates(program, self.hybrid)
-        if backend == "compiled" and not (plates and plates.names):
-            raise CitetopicsError(
-                'no plate of this model can be compiled for SVI: use backend="torch"'
-            )
+    def is_compiled(self, program: Program | None) -> bool:
+        """Whether kernels will score all of its plates; before it is read, whether they may."""
+        if program is None:
+            return self.backend == "compiled" or not (self.backend or self.estimator in _PYROS)
+        plates = self._plates(program)
+        return plates is not None and program.story.plates - {"documents"} <= plates.names
+
+    def _plates(self, program: Program) -> CompiledPlates | None:
+        plates = CompiledPlates(program, self.hybrid) if self.is_compiled(None) else None
         return plates if plates and plates.names else None
 
 

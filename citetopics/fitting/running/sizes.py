@@ -57,6 +57,8 @@ def _cost_name(method: Method, problem: Problem | None) -> str:
     if isinstance(method, Gibbs):
         return "kernels"
     if isinstance(method, SVI):
+        if method.is_compiled(problem.program if problem else None):
+            return "compiled hybrid svi" if method.hybrid else "compiled svi"
         whole = "stock svi" if method.estimator == "stock" else "svi"
         return "minibatch svi" if method.batch_size else whole
     if method.compiled and not (problem and problem.not_compiled()):
@@ -86,7 +88,8 @@ def _from_the_graph(problem: Problem, cost: str, rough: Sizes) -> Sizes:
             cells["remainder"] += lookup.table.shape.numel()
         if lookup.stacked:
             tables.append(int(_GATHERED * lookup.table.shape.numel()))
-    if "pairs" in program.story.plates and "pairs" not in compiled and cost != "torch":
+    lists_pairs = "pairs" not in compiled and cost != "torch" and not cost.startswith("compiled")
+    if "pairs" in program.story.plates and lists_pairs:
         # Autograd lists every pair, for one side, and SVI a sample, for both.
         listed = 2 * ABSENT_PAIRS * rough.documents if "svi" in cost else len(data.pairs)
         cells["remainder" if compiled else "assignments"] += rough.topics * listed
