@@ -14,7 +14,7 @@ from citetopics.inference.graph.cells import steps
 from citetopics.inference.graph.structure import Group
 
 #: The elements x states whose places are found at once.
-_BLOCK = 2**20
+_BLOCK = 2**16
 
 
 class Found(NamedTuple):

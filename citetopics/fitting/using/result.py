@@ -95,7 +95,7 @@ class Fit:
         topics = self.topic_weights()
         topics["label"] = self.topic_labels()
         common = self.has_topics and topic_words.common_words(self.params["beta"], self.training)
-        caption = f"{self!r}; common to most topics: {', '.join(common)}" if common else repr(self)
+        caption = f"{self!r}; common to the collection: {', '.join(common)}" if common else repr(self)
         return notebook_html(caption, topics.sort_values("weight", ascending=False).head(30))
 
     @property
@@ -158,7 +158,7 @@ class Fit:
         """Each topic's likeliest words: columns topic, rank, word and probability.
 
         `by="distinctive"` ranks by `relevance`, p max(0, log(p / its mean over the topics))^2, and
-        leaves the words that are common to most topics for last.
+        leaves the words that are common to the collection for last.
         A `level` such as 0.9 adds the probability's posterior interval, from `low` to `high`.
         """
         table = topic_words.top_words(self.table("beta"), self.training, number, by)
