@@ -29,6 +29,7 @@ from citetopics.inference.exact.predictive import Predictor
 from citetopics.inference.exact.program import Program
 from citetopics.inference.graph.draws import Draw
 from citetopics.inference.graph.families import with_log_softmax
+from citetopics.inference.graph.growth import stands_apart
 from citetopics.inference.graph.parameters import perturbed
 from citetopics.inference.graph.statements import Term
 from citetopics.inference.graph.structure import GRADIENT
@@ -210,7 +211,10 @@ def _minibatches(program: Program, values: Values) -> str:
     if program.story.averaged:
         return "minibatches: SVI takes none, since the model averages over whole documents"
     whole = program.bound(values, None, "sampled")
-    batched = batches(program.data, program.story.plates, -(-program.data.num_documents // 3))
+    if stands_apart(program.story) and any(layers.seen for layers in program.layers.values()):
+        return "minibatches: not checked, since batch norm takes each one's own statistics"
+    size = -(-program.data.num_documents // 3)
+    batched = batches(program.data, program.story.plates, size, program.story)
     average = dict.fromkeys(whole.sites, 0.0)
     for data, rows in batched:
         rows = {plate: part if len(part) else part.new_zeros(1) for plate, part in rows.items()}

@@ -1,15 +1,15 @@
 """LDA with an encoder for a guide, in the manner of Srivastava and Sutton (2017).
 
-A network maps a document's word counts to its Dirichlet, so a new document needs no iterations of
-its own. The fit keeps the network's weights, and leaves the module as it was made.
+A network maps a document's words to its posterior, so a new document has no parameters of its own.
+Its layers have the shape of LDA's own updates, and its weights are a score for each word and topic.
+A general network is free to make each training document's proportions as peaked as the bound likes,
+and then predicts new documents badly.
 """
-
-from functools import cache
 
 import pyro
 import pyro.distributions as dist
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.distributions import constraints
 
 import citetopics as ct
@@ -26,45 +26,40 @@ def model(data: ct.Data) -> None:
         pyro.sample("word", ct.TableCategorical(beta, z), obs=words.value)
 
 
-class Encoder(nn.Module):
-    """From the square roots of a document's word shares, to its topics' shares."""
+def encode(scores: Tensor, data: ct.Data, layers: int = 8) -> tuple[Tensor, Tensor]:
+    """From each word's score for each topic, to each document's counts and weights. (D, K) each.
 
-    def __init__(self, num_words: int, num_topics: int, width: int = 64) -> None:
-        super().__init__()
-        self.words = nn.EmbeddingBag(num_words, width, mode="sum")
-        self.topics = nn.Linear(width, num_topics)
-        nn.init.normal_(self.words.weight, std=0.1)
-
-    def forward(self, data: ct.Data) -> Tensor:
-        words = data.words  # Sorted by document, and whole even within a minibatch.
-        weights = (words.count / data.lengths.clamp_min(1)[words.doc]).sqrt()
-        hidden = self.words(words.value, torch.searchsorted(words.doc, data.documents.doc), weights)
-        return self.topics(hidden.tanh()).softmax(-1)
-
-
-@cache
-def encoder_for(num_words: int, num_topics: int) -> Encoder:
-    with torch.random.fork_rng([]):
-        torch.manual_seed(0)
-        return Encoder(num_words, num_topics).double()
+    A layer shares the words out by their scores and by the last layer's counts, and counts them.
+    """
+    words = data.words  # Whole, even within a minibatch.
+    counts, own = scores.new_zeros(data.num_documents, data.num_topics), scores[words.value]
+    for _ in range(layers):
+        weights = (data.alpha + counts).digamma().softmax(-1)
+        shares = own * weights[words.doc]
+        shares = shares * (words.count / shares.sum(-1))[:, None]
+        counts = torch.zeros_like(counts).index_add(0, words.doc, shares)
+    return counts, weights
 
 
 def guide(data: ct.Data) -> None:
-    encoder = pyro.module("encoder", encoder_for(data.num_words, data.num_topics))
+    topics = data.start.topics(data.num_words)
+    scores = pyro.param("scores", lambda: topics().T.log()).softmax(-1)
+    counts, weights = encode(scores, data)
 
     with data.plate("documents"):
-        pyro.sample("theta", dist.Dirichlet(data.alpha + data.lengths[:, None] * encoder(data)))
+        pyro.sample("theta", dist.Dirichlet(data.alpha + counts))
 
     with data.plate("words") as words:
-        phi = pyro.param("phi", data.start.even(len(words), data.num_topics), constraints.simplex)
-        pyro.sample("z", dist.Categorical(phi))
+        pyro.sample("z", dist.Categorical(scores[words.value] * weights[words.doc]))
 
 
-def make_model(num_topics: int, **settings: float) -> ct.Model:
-    return ct.Model(model, guide, num_topics, name="amortised", **settings)
+def make_model(num_topics: int, pseudo_count: float = 0.1, **settings: float) -> ct.Model:
+    return ct.Model(
+        model, guide, num_topics, pseudo_count=pseudo_count, name="amortised", **settings
+    )
 
 
 if __name__ == "__main__":
     train, test = ct.datasets.cora().split(seed=0)
-    fit = ct.fit(make_model(10), train, max_iterations=100)
+    fit = ct.fit(make_model(10), train, max_iterations=5)
     print(fit, ct.evaluate(fit, test)["perplexity"], sep="\n")

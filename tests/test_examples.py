@@ -18,7 +18,7 @@ FILES = sorted((Path(__file__).parents[1] / "examples").glob("*.py"))
 EXAMPLES = {path.stem: module(path.stem) for path in FILES}
 #: Those with a parameter that has no closed form.
 CLIMBING = {"correlated_link_lda", "amortised", "pachinko", "stick_breaking"}
-CLIMBING |= {"structural", "supervised", "topics_over_time"}
+CLIMBING |= {"structural", "supervised", "topics_over_time", "embedded"}
 WITH_LINKS = [name for name in EXAMPLES if "link" in name]
 WITH_LINKS += ["citation_influence", "popularity_switch"]
 
@@ -48,14 +48,14 @@ def test_an_example_uses_public_names_and_passes_check_model(path):
         assert not (isinstance(node, ast.Attribute) and re.match("_(?!_init__)", node.attr))
         assert not (isinstance(node, ast.ImportFrom) and node.module.startswith("citetopics"))
     account = ct.testing.check_model(EXAMPLES[path.stem].make_model(3))
-    assert "not checked" not in account
+    assert ("not checked" in account) == (path.stem == "prodlda")  # It has no exact bound.
     assert (": gradient steps" in account) == (path.stem in CLIMBING)
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_an_example_gives_a_document_one_answer_in_any_company(name):
-    corpus = trial_corpus()
-    fit = ct.fit(EXAMPLES[name].make_model(3), corpus, max_iterations=2)
+    corpus, method = trial_corpus(), "svi" if name == "prodlda" else None
+    fit = ct.fit(EXAMPLES[name].make_model(3), corpus, method, max_iterations=2)
     together, few = (fit.infer(corpus.take(range(size))) for size in (5, 2))
     np.testing.assert_allclose(few, together[:2], atol=0.02)
 

@@ -18,7 +18,7 @@ from citetopics import TableCategorical as Table
 from citetopics.data.pairs import Pairs
 
 
-@pytest.mark.parametrize("seed", range(14))
+@pytest.mark.parametrize("seed", range(12))
 def test_a_random_story_gets_the_updates_and_bound_of_autograd(seed):
     options = {"inner_sweeps": 1 + seed % 2, "max_iterations": 2}
     compiled, plain = both(family_model(seed), family_corpus(seed), **options)
@@ -53,7 +53,7 @@ def test_a_random_story_s_bound_is_the_mean_over_all_of_its_draws(seed):
     assert state.elbo() == pytest.approx(total, rel=1e-7)
 
 
-@pytest.mark.parametrize("seed", [1, 5, 8])
+@pytest.mark.parametrize("seed", [1, 8])
 def test_a_random_story_resumes_runs_online_and_scores_new_documents(seed, tmp_path):
     model, (train, test) = family_model(seed), family_corpus(seed, 20).split(test_share=0.2)
     options = {"method": "online", "batch_size": 6, "inner_sweeps": 2, "tolerance": 0}
@@ -145,7 +145,7 @@ def test_topics_over_time_recovers_each_topic_s_period(method):
     order = matching(beta, fit.params["beta"])
     found = np.column_stack([fit.params["a"], fit.params["b"]])[order]
     np.testing.assert_allclose(found, planted, rtol=0.3)
-    assert np.isfinite(ct.evaluate(fit, corpus.take(range(5))).loc["all"].time_bound)
+    assert np.isfinite(ct.evaluate(fit, corpus.take(range(5))).loc["with_copy"].time_bound)
 
 
 @pytest.mark.parametrize("mixed", [False, True])

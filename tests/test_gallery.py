@@ -148,7 +148,7 @@ def test_amortised(tmp_path):
     model = example("amortised").make_model(3, alpha=0.2)
     theta = np.random.default_rng(0).dirichlet(np.full(3, 0.2), 150)
     corpus = model.simulate({"beta": BETA, "theta": theta}, like=template(150))
-    ct.fit(model, ct.Corpus(corpus.counts[:120]), max_iterations=60).save(tmp_path / "fit")
+    ct.fit(model, ct.Corpus(corpus.counts[:120]), max_iterations=8).save(tmp_path / "fit")
     fit = ct.load(tmp_path / "fit", model=model)
     found = fit.infer(ct.Corpus(corpus.counts[120:])).to_numpy()[:, topic_order(fit)]
     assert np.abs(found - theta[120:]).mean() < 0.05

@@ -182,13 +182,21 @@ def test_a_parameter_or_network_that_is_never_trained_gets_a_warning():
 
 @pytest.mark.parametrize("method", ["derived", "svi"])
 def test_a_guide_s_network_is_trained_in_the_fit_and_left_as_it_was(method):
-    module = example("amortised")
-    network = module.encoder_for(9, 2)
-    before = network.topics.weight.detach().clone()
-    fit = ct.fit(module.make_model(2), CORPUS, method, max_iterations=3)
-    (trained,) = (value for name, value in fit.posterior.items() if name.endswith("topics.weight"))
+    network = torch.nn.Linear(9, 2).double()
+    before = network.weight.detach().clone()
+
+    def guide(data):
+        with data.plate("documents"):
+            gamma = 1 + pyro.module("encoder", network)(data.counts).softmax(-1)
+            pyro.sample("theta", dist.Dirichlet(gamma))
+        with data.plate("words") as words:
+            phi = pyro.param("phi", data.start.even(len(words), 2), constraints.simplex)
+            pyro.sample("z", dist.Categorical(phi))
+
+    fit = ct.fit(ct.Model(ct.LDA(2).model, guide, 2), CORPUS, method, max_iterations=3)
+    (trained,) = (value for name, value in fit.posterior.items() if name.endswith("weight"))
     assert np.abs(trained - before.numpy()).max() > 1e-3
-    assert torch.equal(network.topics.weight, before)
+    assert torch.equal(network.weight, before)
 
 
 def test_check_model_passes_a_site_whose_draws_never_vary():

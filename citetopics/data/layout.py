@@ -27,6 +27,7 @@ class Layout:
         training_metadata: the frame whose values number the categories.
         hidden: the plates that are hidden, and so empty.
         hidden_sites: the sites that are left out of the others.
+        given: the metadata that a story reads but has no plate of. The context keeps its own.
         absent_pairs: whether a pair without a link counts as observed.
         vocabulary: the word of each column of `counts`, if they have any.
         categories: those of metadata columns, where `training_metadata` has only some of them.
@@ -47,6 +48,7 @@ class Layout:
     training_metadata: pd.DataFrame
     hidden: frozenset[str] = frozenset()
     hidden_sites: frozenset[str] = frozenset()
+    given: frozenset[str] = frozenset()
     absent_pairs: bool = True
     vocabulary: list[str] | None = None
     categories: Mapping[str, list] = field(default_factory=dict)

@@ -68,7 +68,8 @@ class Categories:
         """Documents x categories."""
         self._use(layout, name, as_covariate=False)
         categories, size = self.of(name), len(layout.rows)
-        own = layout.rows[: 0 if name in layout.hidden else size - layout.num_context]
+        shown = size if name in layout.given else size - layout.num_context
+        own = layout.rows[: 0 if name in layout.hidden else shown]
         values = self._values(_column(layout.metadata, name).iloc[own], name)
         if len(own) and values.empty and warns:
             warn(f"none of these documents has a value of {name!r}, so its plate is empty")

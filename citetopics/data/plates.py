@@ -174,7 +174,7 @@ class Data(Observed):
             matrix, rows = self.matrix(plate)
             return torch.as_tensor(matrix[rows].astype(np.float64).toarray(), device=self.device)
 
-        self.note("whole", plate, counts := self.remembered(("dense", plate), build))
+        self.note("dense", plate, counts := self.remembered(f"dense {plate}", build))
         return counts
 
     def log_factorials(self, plate: str) -> Tensor:
@@ -188,7 +188,7 @@ class Data(Observed):
                 sums.append(np.bincount(graph.entry_rows(block), logs, block.shape[0]))
             return self.tensor(np.concatenate(sums)[self.layout.rows].astype(np.float64))
 
-        return self.remembered(("log_factorials", plate), build)
+        return self.remembered(f"log factorials of {plate}", build)
 
     def known_assignments(self) -> Tensor:
         """The part of the mean assignments that the words plate does not give."""
@@ -259,6 +259,16 @@ class Data(Observed):
     def is_whole(self, plate: str) -> bool:
         """Whether a plate has all of its elements, and not a minibatch or a sample of them."""
         return plate not in self._chosen
+
+    def of_documents(self, documents: Tensor) -> "Data":
+        """Only these documents, as a corpus of their own."""
+        part, rows = copy.copy(self), self.layout.rows[documents.cpu().numpy()]
+        part.layout, part.num_documents = replace(self.layout, rows=rows), len(rows)
+        part.warns = False
+        # What goes by a name was built from the documents. A derived guide's plan was not.
+        part._built = {key: x for key, x in self._built.items() if not isinstance(key, str)}
+        part._whole, part._chosen, part.columns, part._one_token_each = {}, {}, {}, False
+        return part.by_token() if self._one_token_each else part
 
     def by_token(self) -> "Data":
         """The same data with an element for each token, so that none shares another's draw."""

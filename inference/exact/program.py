@@ -20,6 +20,7 @@ from citetopics.inference.graph.assignments import auxiliary_guide
 from citetopics.inference.graph.building import graph_of
 from citetopics.inference.graph.draws import NotExact
 from citetopics.inference.graph.expressions import MIXED
+from citetopics.inference.graph.growth import stands_apart
 from citetopics.inference.graph.lookups import Lookups
 from citetopics.inference.graph.matrices import Matrices
 from citetopics.inference.graph.networks import Layers
@@ -32,8 +33,12 @@ from citetopics.utils.isolation import isolated
 
 #: Draws behind an estimate of a bound that has no closed form.
 ESTIMATE_DRAWS = 16
+#: Fewer, where each builds every document's row of counts and so costs as much as a pass.
+_DENSE_DRAWS = 4
 #: What the numerical checks see of the absent pairs, and of a plate that a kernel can run.
 _CHECKED_PAIRS, _CHECKED_ELEMENTS = 2000, 40
+#: And of documents that each have a dense row of counts.
+_CHECKED_DOCUMENTS = 30
 #: Pairs x topics that the bound lists at once; and in all, before SVI's history samples them.
 _BLOCK_CELLS, _LISTED_CELLS = 2**20, 5 * 10**7
 #: Absent pairs in a sample, for each document.
@@ -108,6 +113,9 @@ class Program:
     def _verify(self, estimator: str) -> None:
         """The graph vouches for the elements of a plate that it can compile, so a few will do."""
         whole = self.on(self.data.hollow(())).few_pairs
+        if stands_apart(self.story) and whole.num_documents > _CHECKED_DOCUMENTS:
+            step = whole.num_documents // _CHECKED_DOCUMENTS
+            whole = whole.of_documents(torch.arange(0, whole.num_documents, step))
         plates = {group.plate for group in self.graph.all_groups}
         few = {plate: whole.first(plate, _CHECKED_ELEMENTS) for plate in plates}
         programs, at_points = (self.model, self.guide), checks.needs_points(self.graph)
@@ -217,7 +225,8 @@ class Program:
     def _draws(self, values: Values, sample_pairs: bool) -> list[dict[str, Tensor]]:
         # The same draws every time, so that two estimates differ by less than their errors.
         with torch.no_grad(), isolated(self.data.seed):
-            number = ESTIMATE_DRAWS if self.refusal or sample_pairs else 1
+            number = _DENSE_DRAWS if self.story.dense else ESTIMATE_DRAWS
+            number = number if self.refusal or sample_pairs else 1
             return [self._by_document(values, self._blocks(sample_pairs)) for _ in range(number)]
 
     def _blocks(self, sample_pairs: bool) -> Iterable[Data]:

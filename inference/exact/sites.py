@@ -75,9 +75,14 @@ def check_arguments(site: Site) -> None:
         if value is None or constraints.is_dependent(constraint):
             continue
         if not constraint.check(value.nan_to_num(0.5)).all():  # NaN is reported as non-finite.
+            if constraint.check(value.nan_to_num(0.5).where(value != 0, 1e-6)).all():
+                raise CitetopicsError(
+                    f"site {site.name!r} has a {name} of exactly 0, which must be positive: to "
+                    "rule a topic out, as Labeled LDA does, use a tiny one such as 1e-6"
+                )
             raise CitetopicsError(
                 f"site {site.name!r} can get a {name} that is not {constraint}: "
-                "give its pyro.param a constraint"
+                "check its constants, and give any pyro.param in it a constraint"
             )
 
 

@@ -6,7 +6,7 @@ raises `NotExact`, so nothing can give a wrong bound, and a value that no site u
 """
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -27,6 +27,15 @@ _SHAPE_ONLY = {"dim", "ndimension", "size", "numel", "is_floating_point", "__len
 _SHAPE_ONLY |= {f"new_{fill}" for fill in ("empty", "full", "ones", "tensor", "zeros")}
 _SHAPE_ONLY |= {f"{fill}_like" for fill in ("empty", "full", "ones", "zeros")}
 
+_EXPECTATIONS = {
+    "mean": "the mean",
+    "variance": "the variance",
+    "log": "E[log]",
+    "complement": "E[log(1 - x)]",
+}
+#: What these operations need of their operand, to give each expectation of their result.
+_NEEDS = {"log": {"mean": "log"}, "exp": {"log": "mean"}, "softmax": {"log": "variance"}}
+
 
 class NotExact(CitetopicsError):
     """The model is sound, but its bound has no closed form that we can find."""
@@ -45,8 +54,8 @@ class Draw:
     #: A tensor of its shape, on which each operation is tried.
     like: Tensor
     known: Known
-    #: The first operation that dropped an expectation.
-    lost_in: str = ""
+    #: The operation that dropped each expectation, and under "" the last that dropped any.
+    lost_in: Mapping[str, str] = field(default_factory=dict)
     #: For rows of another draw, that draw and their `row_index`.
     picked: tuple["Draw", tuple[Tensor, ...]] | None = field(default=None, repr=False)
 
@@ -59,7 +68,11 @@ class Draw:
         if IN_PROGRAM.get():  # It would get a plain tensor, and could do anything with it.
             self.refuse("log_prob")
         if name not in self.known.lazy:
-            self.refuse(self.lost_in or "a distribution that needs more than is known of it")
+            operation = self.lost_in.get(name) or self.lost_in.get("")
+            after = f"what `{operation}` makes of its draw" if operation else "its draw"
+            raise NotExact(
+                self.site, f"{_EXPECTATIONS.get(name, name)} of {after} has no closed form"
+            )
         return self.known.lazy[name]()
 
     @property
@@ -159,7 +172,6 @@ def _apply(name: str, function: Callable, args: tuple, kwargs: Mapping[str, Any]
     if name in _SHAPE_ONLY:
         return like
     name = name.strip("_")
-    lost_in = next((draw.lost_in for draw in draws if draw.lost_in), "")
     knowns, known_kwargs = swapped(lambda draw: draw.known)
 
     def result(like: Any, function: Callable) -> Draw:
@@ -170,12 +182,23 @@ def _apply(name: str, function: Callable, args: tuple, kwargs: Mapping[str, Any]
         sources = frozenset().union(*(draw.known.sources for draw in draws))
         lazy = {key: cache(f) for key, f in known.lazy.items()}
         known = replace(known, lazy=lazy, sources=sources, ndim=like.dim())
-        lost = not all(draw.known.lazy.keys() <= lazy.keys() for draw in draws)
-        return Draw(draws[0].site, like, known, lost_in or name * lost)
+        return Draw(draws[0].site, like, known, _lost(name, draws, lazy.keys()))
 
     if isinstance(like, tuple):
         return tuple(result(part, partial(_nth, n, function)) for n, part in enumerate(like))
     return result(like, function)
+
+
+def _lost(operation: str, draws: list[Draw], kept: Collection[str]) -> dict[str, str]:
+    """An operation is not blamed for an expectation that its operands lacked already."""
+    had = set(_EXPECTATIONS).intersection(*(draw.known.lazy for draw in draws))
+    before = {name: own for draw in reversed(draws) for name, own in draw.lost_in.items()}
+    lost = {"": operation} if had.difference(kept) else {"": before.get("", "")}
+    for name in _EXPECTATIONS.keys() - kept:
+        needed = _NEEDS.get(operation, {}).get(name, name)
+        is_its_own = needed in had or (had and operation not in RULES)
+        lost[name] = operation if is_its_own else before.get(needed, "")
+    return lost
 
 
 def _nth(number: int, function: Callable, *args: Any, **kwargs: Any) -> Tensor:

@@ -82,6 +82,14 @@ def is_read_by_others(story: Story, name: str) -> bool:
     return any(others) or any(site.plate == "pairs" for site in readers)
 
 
+def stands_apart(story: Story) -> bool:
+    """Whether it builds a row of counts for each document, and reads nothing of the others."""
+    pooled = (site for site in story.statements.values() if "documents" in site.reads(kinds.POOLED))
+    drawn = (site.name for site in story.latents if site.plate == "documents")
+    is_tied = story.whole_anywhere or story.plates & {"pairs", "cited_words"} or any(pooled)
+    return bool(story.dense) and not (is_tied or any(is_read_by_others(story, x) for x in drawn))
+
+
 def check_new_documents(story: Story, num_training: int) -> None:
     """Of a story that was read on other documents than it was fitted to."""
     for site in (site for site in story.statements.values() if site.plate != "cited_words"):

@@ -9,8 +9,10 @@ component, which has the same marginal and visits only the counts that are not z
 So they are lookups in two tables, as LDA's words are, though the tables' rows do not sum to one.
 """
 
+import copy
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from typing import Any, NamedTuple
 
 import pyro
@@ -78,6 +80,11 @@ class Matrices(Messenger):
             if matrix.augmented:
                 with self._mode.standing_aside():
                     self._augment(msg, matrix, fn.rate.terms)
+            elif type(fn) is dist.Multinomial and fn.batch_shape == counts.shape[:1]:
+                for own in {msg["fn"], msg["as_written"]}:
+                    own.log_prob = partial(
+                        _multinomial, copy.copy(own), self._mode.data, counts.plate
+                    )
         if msg.get("hidden"):
             msg["stop"] = True
             return
@@ -95,6 +102,19 @@ class Matrices(Messenger):
         factorials = self._mode.data.log_factorials(matrix.plate)
         unit = dist.Unit(-(left @ right.sum(-1)) - factorials)
         msg.update(fn=unit, as_written=unit, value=factorials.new_empty(len(factorials), 0))
+
+
+def _multinomial(fn: dist.Multinomial, data: Data, plate: str, value: Tensor) -> Tensor:
+    """Torch's own takes a log and a log-gamma of every cell, though nearly all counts are zero."""
+    probs = fn.probs
+    if probs.shape != value.shape:
+        return fn.log_prob(value)
+    cells = data.remembered(f"cells of {plate}", lambda: value.nonzero(as_tuple=True))
+    terms = value[cells] * probs[cells].clamp_min(torch.finfo(probs.dtype).eps).log()
+    sums, totals = (
+        value.new_zeros(len(value)).index_add(0, cells[0], x) for x in (terms, value[cells])
+    )
+    return sums + (totals + 1).lgamma() - data.log_factorials(plate)
 
 
 def _generate(tokens: _Tokens, data: Data) -> None:

@@ -105,7 +105,7 @@ class _Reader(Declarations):
         if guide:
             match(story.model, [name for name, site in story.guide.items() if not site.observed])
         story.parameters, story.textbook = self.found, recorder.used
-        story.pooled, story.whole = recorder.pooled, recorder.whole
+        story.pooled, story.whole, story.dense = recorder.pooled, recorder.whole, recorder.dense
         story.whole_anywhere |= recorder.whole
         story.measured = {plate for plate, asked in self._measured().items() if asked}
         story.measured |= story.elements

@@ -61,6 +61,7 @@ class Recorder(Lookups):
     Attributes:
         pooled, whole: the plates whose entries it pools, and those that it reads as `data.words`.
         escaped: the sources of the values that it has taken into Python so far.
+        dense: the plates whose matrix of counts it has built.
         shareable: the discrete sites whose draws the elements of other plates may pick.
     """
 
@@ -69,7 +70,7 @@ class Recorder(Lookups):
         self.num_documents = num_documents
         self.pooled, self.whole = set[str](), set[str]()
         self.hollow: dict[str, Hollow] = {}
-        self.shareable: set[str] = set()
+        self.shareable, self.dense = set[str](), set[str]()
         self.escaped: frozenset[Source] = frozenset()
         # Holding the tensor keeps its id from being used again.
         self._known: dict[int, tuple[Tensor, Expression]] = {}
@@ -132,12 +133,13 @@ class Recorder(Lookups):
                     self.leaf(tensor, Source(kinds.COLUMN, column, name), plate=name)
             elif id(tensor) not in self._known or not self.of(tensor).sources:
                 by_document = kind == kinds.METADATA or name in ("documents", "lengths")
-                by_document |= tensor.dim() == 2  # The counts.
-                sources = [Source(kind, name)]
-                if by_document:
+                sources = [Source(kinds.WHOLE if kind == "dense" else kind, name)]
+                if by_document or kind == "dense":
                     sources.append(Source(kinds.DOCUMENTS, ""))
                 with self.paused():
                     self.bind(tensor, Expression.fixed(tensor, *sources))
+        if kind == "dense":
+            self.dense.add(name)
         if kind == kinds.WHOLE and name not in ("documents", "lengths", "corpus_size"):
             self.whole.add(name)
 

@@ -18,7 +18,7 @@ def further_sites(story: Story) -> set[str]:
     timestamp does: any that observes something else, or is a factor on metadata, with the draws
     that only these read."""
     # As a matrix of counts that the story has built.
-    is_text = "words" in story.whole and "words" not in story.plates | story.generated
+    is_text = "words" in story.whole | story.dense and "words" not in story.plates | story.generated
     further = {
         name
         for name, site in story.model.items()

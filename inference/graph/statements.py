@@ -114,6 +114,7 @@ class Story:
         elements: the large plates that cannot be hollow.
         pooled, measured, whole: the plates whose entries the model pools, those whose length it
             asks for, and those that it reads as `data.words`. `whole_anywhere` has the guide's too.
+        dense: the plates whose `data.counts` or `data.citations` it needs every cell of.
         matrices: the sites that observe `data.counts` or `data.citations`, though they be hidden.
         extents: for each plate, how many numbers its columns `doc` and `value` range over.
         textbook, layers: whether it needs `Lookups` to run quickly, and `Layers` to run rightly.
@@ -131,6 +132,7 @@ class Story:
     measured: set[str] = field(default_factory=set)
     whole: set[str] = field(default_factory=set)
     whole_anywhere: set[str] = field(default_factory=set)
+    dense: set[str] = field(default_factory=set)
     matrices: dict[str, Matrix] = field(default_factory=dict)
     extents: dict[str, dict[str, int]] = field(default_factory=dict)
     textbook: bool = False

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from citetopics.data import Data
 from citetopics.errors import CitetopicsError
+from citetopics.inference.graph.growth import stands_apart
 from citetopics.inference.graph.statements import Story
 
 
@@ -21,11 +22,14 @@ def check_batched(story: Story) -> None:
         )
 
 
-def batches(data: Data, plates: set[str], size: int) -> list[tuple[Data, dict[str, Tensor]]]:
+def batches(
+    data: Data, plates: set[str], size: int, story: Story | None = None
+) -> list[tuple[Data, dict[str, Tensor]]]:
     """Split the documents at random into minibatches, with each plate's elements in each.
 
     The batches' bounds average to the whole bound. Every theta stays at hand, since an element may
-    read another document's; those outside a batch have no weight of their own.
+    read another document's; those outside a batch have no weight of their own. But if the `story`
+    `stands_apart`, a batch has only its own documents, so a step costs its rows of the counts.
     """
     number = -(-data.num_documents // size)
     generator = torch.Generator().manual_seed(data.seed)
@@ -38,8 +42,19 @@ def batches(data: Data, plates: set[str], size: int) -> list[tuple[Data, dict[st
     result = []
     for batch in range(number):
         rows = {name: parts[batch] for name, parts in elements.items()}
+        if story and stands_apart(story):
+            rows["documents"] = (batch_of == batch).nonzero()[:, 0]
+            result.append((_apart(data, rows, number, story), rows))
+            continue
         chosen = {name: data.entries(name).take(part, number) for name, part in rows.items()}
         weight = data.documents.count * (batch_of == batch) * number
         chosen["documents"] = replace(data.documents, count=weight)
         result.append((data.with_entries(chosen), rows))
     return result
+
+
+def _apart(data: Data, rows: dict[str, Tensor], number: int, story: Story) -> Data:
+    part = data.of_documents(rows["documents"])
+    sites = (site for site in story.model.values() if site.plate)  # It might compute them again.
+    part.scales = {site.name: site.scale for site in sites if site.scale not in (None, 0, 1)}  # type: ignore[misc]
+    return part.with_entries({name: replace(part.entries(name), scale=number) for name in rows})

@@ -37,7 +37,9 @@ class Problem:
     def __init__(self, spec: Specification, data: Data) -> None:
         self.spec, self.data, self.program = spec, data, spec.program(data)
         story = self.program.story
-        reads_words = {"words", "cited_words"} & (story.plates | story.generated | story.whole)
+        reads_words = {"words", "cited_words"} & (
+            story.plates | story.generated | story.whole | story.dense
+        )
         if reads_words and not data.layout.group.any(data.layout.counts.nnz > 0):
             raise CitetopicsError(
                 f"every document of the corpus is empty, and {spec.name} needs words"

@@ -1,5 +1,7 @@
 """Fit new documents' own parameters, with all else as it was fitted."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -24,8 +26,8 @@ from citetopics.inference.cavi.pairwise import PairwiseUpdates
 from citetopics.inference.compiled import schedules
 from citetopics.inference.compiled.engine import Engine
 from citetopics.inference.exact.ascent import Derived
-from citetopics.inference.graph.growth import check_new_documents, is_read_by_others
-from citetopics.inference.graph.networks import BATCH_NORM
+from citetopics.inference.graph.growth import check_new_documents, is_read_by_others, stands_apart
+from citetopics.inference.graph.networks import BATCH_NORM, MODULE_MARK
 from citetopics.inference.graph.reading import read
 from citetopics.inference.graph.roles import (
     TERM_OF_PLATE,
@@ -67,30 +69,62 @@ class NewDocuments:
         }
         # Any Pyro program may read a training document's theta; by hand, only pairs do.
         context = (not self.kind or "pairs" in self.kind.plates) and not spec.record.cited_text
+        if context and not self.kind and any(MODULE_MARK in name for name in self.fitted):
+            with suppress(CitetopicsError):  # A network would be run on each of them, for nothing.
+                layout = training.new_layout(
+                    new.take(range(min(len(new), 3))), hidden=frozenset(), context=False
+                )
+                few = spec.data_on(layout, 0)
+                few.warns, few.statistics = False, self._statistics
+                context = not stands_apart(read(spec.model, spec.guide, few))
         self.context = training.target_documents[: len(training.targets) * context]
 
         shared = [*params, *(n for n, x in posterior.items() if x.shape[:1] != training.rows.shape)]
         self.text_only = text_only
 
-        def laid_out(hidden: set[str]) -> Data:
+        def laid_out(hidden: set[str], given: Iterable[str] = ()) -> Data:
             layout = training.new_layout(new, hidden=frozenset(hidden), context=context)
             categories = settings.get("categories", {})
             layout = replace(layout, absent_pairs=spec.absent_pairs, categories=categories)
+            layout = replace(layout, given=frozenset(given))
             return self._with_what_was_fitted(spec.data_on(layout, settings["seed"]), settings)
 
         data = laid_out({"links"} if text_only else set())
-        if text_only and not self.kind:
+        if not self.kind and (text_only or len(self.context) * training.corpus.metadata.shape[1]):
             data.warns = False
             story = read(spec.model, None, data)
-            hidden = further_plates(story)
-            check_hidden(story, hidden, further_sites(story))
-            data = laid_out(hidden).hiding(further_sites(story))
+            hidden = further_plates(story) if text_only else set()
+            sites = further_sites(story) if text_only else set()
+            check_hidden(story, hidden, sites)
+            data = laid_out(hidden, data.numbering().keys() - story.plates).hiding(sites)
         self.program = spec.program(data, shared)
         if data.num_documents != len(training.rows) and not self.kind:
             check_new_documents(self.program.story, len(training.rows))
 
+    def unseen(self, new: Corpus) -> str | None:
+        """Why those that have no words get the prior, though they have something else to go by."""
+        layout, wordless = self.program.data.layout, np.diff(new.counts.indptr) == 0
+        fields = layout.hidden.intersection(new.metadata) - TERM_OF_PLATE.keys()
+        for plate in sorted(fields) if wordless.any() else ():
+            data = self.spec.data_on(replace(layout, hidden=frozenset()), 0)
+            data.warns = False
+            if (
+                number := np.diff(data.matrix(plate)[0].indptr)[: len(new)][wordless]
+                .astype(bool)
+                .sum()
+            ):
+                return (
+                    f"{number:,} documents have no words, and get the prior: the model generates "
+                    f"their {plate!r}, so that is hidden. infer(..., text_only=False) sees it"
+                )
+        return None
+
+    @property
+    def _statistics(self) -> Values:
+        return {name: x for name, x in self.fitted.items() if name.startswith(BATCH_NORM)}
+
     def _with_what_was_fitted(self, data: Data, settings: dict[str, Any]) -> Data:
-        data.statistics = {n: x for n, x in self.fitted.items() if n.startswith(BATCH_NORM)}
+        data.statistics = self._statistics
         data.scales = settings.get("scales", {})
         if data.scales and "links" in data.layout.hidden:
             # Its scales are replaced, but a story must not first fail in dividing by no links.
@@ -106,6 +140,8 @@ class NewDocuments:
         program, graph, values = self.program, self.program.graph, self._start()
         if self.kind and (self.spec.paper or graph.opaque or not compiled):
             return self._by_hand(self.kind(program.data, program.priors), values)
+        if program.refusal and not program.local:  # An encoder has answered already.
+            return Posterior(program, values)
         if program.refusal:
             with pyro.get_param_store().scope():
                 svi = SVISteps(program, values, program.estimator, 0.1, None, None)

@@ -17,7 +17,15 @@ from citetopics.inference.exact.checks import is_proved
 from citetopics.inference.exact.predictive import Predictor, batch_statistics, posterior_mean
 from citetopics.inference.exact.program import Program
 from citetopics.inference.exact.sites import check_arguments
-from citetopics.inference.graph.expressions import DRAW, PARAMETER, Expression, evaluate
+from citetopics.inference.graph.expressions import (
+    COLUMN,
+    DRAW,
+    ESCAPED,
+    MEAN,
+    PARAMETER,
+    Expression,
+    evaluate,
+)
 from citetopics.inference.graph.parameters import feasible
 from citetopics.inference.graph.rates import side_by_side
 from citetopics.inference.graph.roles import proportions_of
@@ -113,6 +121,10 @@ class Posterior:
 
     def _computed(self, *names: str) -> dict[str, np.ndarray]:
         def mean(name: str) -> Tensor:
+            node = self.story.computed[name]
+            is_normed = any(part.operation == "batch_norm" for part in node.walk(set()))
+            if not (node.reads(DRAW, MEAN, COLUMN, ESCAPED) or is_normed):
+                return evaluate(node, self.values)
             return posterior_mean(self.program, self.values, lambda run: run.computed[name])
 
         return {name: _array(mean(name)) for name in names if name in self.story.computed}
