@@ -45,18 +45,20 @@ def expected_counts(weights, table, counts):
 
 
 def check_by_hand(fit, seen, own, pseudo_count=0.01):
-    """`seen` and `own` have each plate's counts, and their expected topics. With fewer documents
-    than folds, each is left out alone, but for its copy."""
-    originals = fit.training.original_numbers
+    """`seen` and `own` have each plate's counts, and their expected topics."""
+    _, first, original = np.unique(fit.training.original_numbers, True, True)
+    marks = fit.training.fingerprints[first]
+    turns = np.argsort(np.argsort(np.where(marks > 0, marks, np.inf), kind="stable"))
+    fold = (turns % 5)[original]
     for d in np.flatnonzero(seen[0].sum(1)):
         gamma, tables = np.ones(fit.num_topics), []
         for counts in own:
-            whole = counts.sum(0)
-            spread = np.sqrt(whole.sum(0) + 0.5)
-            unseen = np.outer(whole.clip(max=1).sum(1), spread / spread.sum())
-            table = counts[originals != originals[d]].sum(0) + unseen + pseudo_count
+            others = counts[fold != fold[d]].sum(0)
+            spread = np.sqrt(others.sum(0) + 0.5)
+            unseen = np.outer(others.clip(max=1).sum(1), spread / spread.sum())
+            table = others + unseen + pseudo_count
             tables.append(table / table.sum(1, keepdims=True))
-        for _ in range(100):
+        for _ in range(50):
             w, earlier = np.exp(special.digamma(gamma)), gamma
             gamma = 0.1 + sum(w * (t @ (x[d] / (w @ t))) for x, t in zip(seen, tables, strict=True))
             if np.abs(gamma - earlier).sum() < 0.05:

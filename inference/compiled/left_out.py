@@ -22,7 +22,7 @@ from citetopics.inference.compiled.sweeps import BLOCK
 from citetopics.inference.compiled.table import Table
 
 #: A document is done when a sweep moves its parameters by less than a twentieth of a word.
-_SETTLE = InnerLoop(100, scored=False, movement=0.05)
+_SETTLE = InnerLoop(50, scored=False, movement=0.05)
 _COUNT, _SWEEP = InnerLoop(0, scored=False), InnerLoop(1, scored=False)
 #: A kernel exports no assignments, so a guide of several factors must find them again.
 _FACTOR_SWEEPS = 10
@@ -58,14 +58,14 @@ def infer_left_out(
         for _ in range(_FACTOR_SWEEPS):
             _count(fitted, everyone, ())
     _count(fitted, everyone, taught)
-    whole = {name: _smoothed(fitted.tables[name]) for name in taught}
+    whole = {name: fitted.tables[name].storage.counts.copy() for name in taught}
     _forget(engine, mixing, fixed)
 
     for _ in range(rounds if mixing else 1):
         for fold in folds:
             _count(fitted, fold, taught)
             for name, counts in whole.items():
-                _set_without(engine.tables[name].storage, counts, fitted.tables[name].storage)
+                _set_without(engine.tables[name].storage, counts, fitted.tables[name])
             for layout in engine.sweeps.layouts:
                 layout.gather()
             for block in _blocks(engine, fold.inferred):
@@ -117,26 +117,21 @@ def unseen_counts(counts: np.ndarray) -> np.ndarray:
     return np.outer(spread / spread.sum(), distinct)
 
 
-def _smoothed(table: Shared) -> np.ndarray:
-    """Its counts, its prior's and the unseen ones. -> (values, rows)."""
-    storage = table.storage
-    counts = storage.counts[:, : table.rows]
-    smoothed = unseen_counts(counts)
-    if isinstance(table, Point):
-        smoothed += table.pseudo_count
-    elif isinstance(table, SharedDirichlet):
-        smoothed += table.prior
+def _set_without(table: Table, whole: np.ndarray, fitted: Shared) -> None:
+    """From the other folds' counts, the unseen ones and the prior's. `fitted` has the fold's."""
+    rows = slice(None), slice(fitted.rows)
+    values, others = table.values[rows], fitted.storage.counts[rows]
+    np.subtract(whole[rows], others, out=others).clip(0, out=others)
+    values[:] = unseen_counts(others)
+    if isinstance(fitted, Point):
+        values += fitted.pseudo_count
+    elif isinstance(fitted, SharedDirichlet):
+        values += fitted.prior
     else:  # What the model's code rules out stays so.
-        smoothed *= storage.values[:, : table.rows] > 2 * storage.floor
-    smoothed += counts
-    return smoothed
-
-
-def _set_without(table: Table, whole: np.ndarray, fold: Table) -> None:
-    values = table.values[:, : table.num_topics]
-    np.subtract(whole, fold.counts[:, : table.num_topics], out=values, casting="same_kind")
-    np.maximum(values, table.floor, out=values)
-    values /= values.sum(0, dtype=np.float64).astype(table.dtype)
+        values *= fitted.storage.values[rows] > 2 * table.floor
+    values += others
+    np.maximum(values, table.floor, out=values)  # A row with no counts at all becomes uniform.
+    values /= values.sum(0, dtype=np.float64)
     np.maximum(values, table.floor, out=values)
 
 

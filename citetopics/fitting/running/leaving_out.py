@@ -20,9 +20,10 @@ from citetopics.inference.graph.roles import proportions_of
 from citetopics.inference.graph.structure import COMPUTED, LOCAL, Graph
 from citetopics.utils.processes import ProcessGroup
 
-#: Documents that share their proportions' tables go through the folds many times, so have fewer.
-_FOLDS, _FOLDS_IF_TIED = 32, 8
-#: So many times, unless the fit itself was very short.
+#: More folds cost more, and leave in more of the neighbours that a document was fitted with.
+_FOLDS = 5
+#: Documents that share their proportions' tables go through the folds so many times, unless the
+#: fit itself was very short.
 _ROUNDS, _ROUNDS_AN_ITERATION = 25, 2
 
 
@@ -66,9 +67,8 @@ def _inferred(
     fitted, inferred = _programs(problem, fit)
     mixing, layout = _mixing(inferred.graph, taught), fitted.data.layout
     parts = layout.rows, layout.cited_rows, inferred.data.layout.rows
-    fold = _deal(fit.training, _FOLDS_IF_TIED if mixing else _FOLDS, layout.group)
-    numbers = np.unique(np.concatenate(layout.group.gather(np.unique(fold))))
-    folds = [Fold(*(np.flatnonzero(fold[rows] == n) for rows in parts)) for n in numbers]
+    fold = _deal(fit.training, layout.group)
+    folds = [Fold(*(np.flatnonzero(fold[rows] == n) for rows in parts)) for n in range(_FOLDS)]
 
     local, dtype = problem.program.local, fit.settings.get("dtype", "float64")
     shared = {name: x.detach().cpu() for name, x in values.items() if name not in local}
@@ -141,13 +141,13 @@ def _mixing(graph: Graph, taught: list[str]) -> list[str]:
     return names
 
 
-def _deal(training: Training, folds: int, group: ProcessGroup) -> np.ndarray:
+def _deal(training: Training, group: ProcessGroup) -> np.ndarray:
     """Each document's fold, which its copy shares. They are dealt in the order of their checksums,
     so that neither the corpus's order nor its division among processes matters."""
     _, first, original = np.unique(training.original_numbers, True, True)
     marks = training.fingerprints[first]
     parts = group.gather(marks[marks > 0])
     places = np.argsort(np.argsort(np.concatenate(parts), kind="stable"))
-    turns = len(places) + np.cumsum(marks == 0)  # Those without words come last.
+    turns = len(places) + np.cumsum(marks == 0) - 1  # Those without words come last.
     turns[marks > 0] = places[sum(map(len, parts[: group.rank])) :][: len(parts[group.rank])]
-    return (turns % folds)[original]
+    return (turns % _FOLDS)[original]
