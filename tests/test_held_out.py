@@ -1,5 +1,8 @@
 """No measure of text counts a text that was trained on, and errors include the seeds' variation."""
 
+import runpy
+import warnings
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -88,6 +91,16 @@ def test_a_list_is_several_seeds():
     ]:
         with pytest.raises(ct.CitetopicsError, match=cause):
             ct.compare({"entry": entry}, test)
+
+
+def test_a_model_without_words_is_judged_by_every_documents_links():
+    model = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "blockmodel.py"))
+    train, test = ct.datasets.toy().split()
+    fit = ct.fit(model["make_model"](2), train, max_iterations=2)
+    with warnings.catch_warnings(action="ignore"):  # Without text, all new documents rank alike.
+        table, each = ct.evaluate(fit, test), ct.evaluate(fit, test, by_document=True)
+    assert "perplexity" not in table and each.has_copy.any()
+    assert table.link_bound["all"] == pytest.approx(each.link_bound.sum())
 
 
 @pytest.mark.parametrize(("by_seed", "by_both"), [(0.3, 0.5), (0.05, 2.0)])

@@ -94,6 +94,32 @@ def test_a_model_with_no_table_for_a_document_is_exact():
     assert_matches(fit, (words**COUNTS).prod(1))
 
 
+def test_one_topic_for_each_document_is_summed_out():
+    fit = fitted(example("mixture_of_unigrams", 2))
+    assert_matches(fit, (fit.params["beta"] ** COUNTS[:, None]).prod(-1) @ fit.params["pi"])
+
+
+def test_a_class_for_each_document_beside_its_proportions():
+    chances = torch.tensor([[0.2, 0.8], [0.7, 0.3]]).double()
+
+    def story(data):
+        dialects = table("dialects", "point", (2, 2, 5))
+        with data.plate("documents"):
+            theta = pyro.sample("theta", dist.Dirichlet(data.alpha))
+            dialect = pyro.sample("dialect", Table(chances, (data.column("year") > 2).long()))
+        with data.plate("words") as words:
+            z = pyro.sample("z", Table(theta, words.doc))
+            pyro.sample("word", Table(dialects, dialect[words.doc], z), obs=words.value)
+
+    fit = fitted(ct.Model(story, num_topics=2), 0)
+
+    def joint(row, words, z):
+        emitted = fit.params["dialects"][:, z, words].prod(1)
+        return urn([0.1, 0.1], z) * (chances[int(row > 1)].numpy() @ emitted)
+
+    assert_matches(fit, enumerated((2,), joint))
+
+
 def test_a_cited_documents_proportions_stay_as_they_were_fitted():
     fit = fitted(example("citation_influence", 2))
     cited = fit.posterior["gamma"] / fit.posterior["gamma"].sum(1, keepdims=True)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from citetopics.corpus.corpus import Corpus
 from citetopics.errors import CitetopicsError, warn
-from citetopics.evaluation.held_out import NO_NEW_TEXT, held_out, judged
+from citetopics.evaluation.held_out import NO_NEW_TEXT, held_out, judged, text_columns
 from citetopics.evaluation.ranking import Ranker
 from citetopics.fitting.using.result import Fit
 
@@ -100,7 +100,7 @@ class _Entry:
 
     def values(self, measure: str) -> np.ndarray:
         """Seeds x the documents that count."""
-        counted = ~self.tables[0].has_copy | (measure in _OF_LINKS)
+        counted = ~self.tables[0].has_copy | (measure not in text_columns(self.tables[0]))
         return np.array([table[measure][counted] for table in self.tables])
 
 

@@ -2,12 +2,13 @@
 
 A word's latent sites have a few joint states. In each, its probability is a product of cells: some
 of shared tables, which stay as they were fitted, and some of the document's own, such as theta.
+A document may also draw a class that all its words share, and is then a mixture over the classes.
 """
 
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -22,11 +23,19 @@ from citetopics.inference.exact.predictive import Means
 from citetopics.inference.graph import roles
 from citetopics.inference.graph.cells import steps
 from citetopics.inference.graph.draws import Draw, NotExact
-from citetopics.inference.graph.expressions import DRAW, MEAN, PARAMETER, Expression, evaluate
-from citetopics.inference.graph.factors import Opaque, lookup_of
+from citetopics.inference.graph.expressions import (
+    COLUMN,
+    DRAW,
+    MEAN,
+    PARAMETER,
+    Expression,
+    evaluate,
+)
+from citetopics.inference.graph.factors import lookup_of, table_and_index
 from citetopics.inference.graph.families import expected
+from citetopics.inference.graph.picks import Pick
 from citetopics.inference.graph.statements import Statement
-from citetopics.inference.graph.structure import Lookup
+from citetopics.inference.graph.structure import Lookup, Opaque
 from citetopics.inference.graph.tables import softmax_of
 from citetopics.inference.graph.tracing import Latent, Parameters, trace, values_of
 
@@ -67,11 +76,13 @@ class OwnTable(NamedTuple):
 
 @dataclass(frozen=True)
 class Document:
-    """`shared` is states x distinct words, and `times` has each word's count."""
+    """In one class, whose prior probability is `chance`. `shared` is states x distinct words, and
+    `times` has each word's count."""
 
     shared: np.ndarray
     times: np.ndarray
     own: list[OwnTable]
+    chance: float
 
     def log_likelihood(self, draws: list[np.ndarray], number: int) -> np.ndarray:
         """From so many draws of each own table's cells. -> (number,)."""
@@ -98,8 +109,8 @@ class Document:
         return math.prod(cells, start=self.shared)
 
 
-def documents(posterior: Posterior, counts: sparse.csr_array) -> Iterator[Document]:
-    """Refuses a model that is not of this form, with the reason."""
+def documents(posterior: Posterior, counts: sparse.csr_array) -> Iterator[list[Document]]:
+    """Each document, in each of its classes. A model of another form is refused."""
     try:
         reader = _Reader(posterior)
         for row in range(counts.shape[0]):
@@ -115,15 +126,19 @@ class _Reader:
     def __init__(self, posterior: Posterior) -> None:
         self.posterior, self.program, self.story = posterior, posterior.program, posterior.story
         sites = self._word_sites()
-        self.sizes = {site.name: site.size for site in sites if not site.observed}
-        self.lookups = [lookup_of(site, self.program.graph) for site in sites]
+        self.lookups = [lookup_of(site, self.program.graph, shared=True) for site in sites]
+        picks = {pick.name: pick for lookup in self.lookups for pick in lookup.picks}
+        self.classes = [self._class_prior(pick) for pick in picks.values()]
+        # The classes come first, so that each has a run of states.
+        self.sizes = {name: pick.size for name, pick in picks.items()}
+        self.sizes |= {site.name: site.size for site in sites if not site.observed}
         self.owners = {lookup: self._owner(lookup) for lookup in self.lookups}
         names = dict.fromkeys(filter(None, self.owners.values()))
         self._check_factors({*names, *self.sizes})
         self.priors = {name: self._prior(self.story.model[name]) for name in names}
         self.tables = {lookup: self._table(lookup) for lookup in self.lookups}
 
-    def document(self, row: int, words: np.ndarray, times: np.ndarray) -> Document:
+    def document(self, row: int, words: np.ndarray, times: np.ndarray) -> list[Document]:
         value = torch.from_numpy(words.astype(np.int64))
         size = self.posterior.data.num_words
         entries = Entries(torch.full_like(value, row), value, torch.ones(len(value)).double(), size)
@@ -146,7 +161,12 @@ class _Reader:
             mean = table[row * width : (row + 1) * width]
             own.setdefault(name, OwnTable(self.priors[name](row), mean, []))
             own[name].cells.append(np.where(whose == row, cells, -1))
-        return Document(shared, times, list(own.values()))
+        chances = reduce(np.kron, (prior[row] for prior in self.classes), np.ones(1))
+        found, runs = [], np.arange(len(shared)).reshape(len(chances), -1)
+        for chance, run in zip(chances, runs, strict=True):
+            tables = [t._replace(cells=[cells[run] for cells in t.cells]) for t in own.values()]
+            found.append(Document(shared[run], times, tables, chance))
+        return found
 
     def _word_sites(self) -> list[Statement]:
         """The word's site, with the draws in its plate that lead to it."""
@@ -217,6 +237,21 @@ class _Reader:
         else:
             alpha = value(site.arguments["concentration"], site.shape)
         return lambda row: DirichletPrior(alpha[row].reshape(-1, alpha.shape[-1]))
+
+    def _class_prior(self, pick: Pick) -> np.ndarray:
+        """Documents x values."""
+        site = self.story.model[pick.site]
+        if site.plate != "documents" or pick.index.leaf(COLUMN) != "doc":
+            raise Opaque(f"several documents share one draw of site {site.name!r}")
+        argument, table, index = table_and_index(site)
+        if any(self._of_documents(part) for part in (table, *index)):
+            raise Opaque(f"the prior of site {site.name!r} reads another of a document's draws")
+        if any(part.reads(DRAW, PARAMETER) for part in index):
+            raise Opaque(f"site {site.name!r} has an index that is not computed from the data")
+        lookup, rows = Lookup(site.name, table, (), argument, 1.0), self.posterior.data.documents
+        places = tuple(evaluate(part, {}, entries=rows).long().cpu().numpy() for part in index)
+        chances = self._table(lookup).reshape(lookup.shape)[places]
+        return np.broadcast_to(chances, (self.posterior.data.num_documents, pick.size))
 
     def _table(self, lookup: Lookup) -> np.ndarray:
         """Flattened, with any draw at its posterior mean."""

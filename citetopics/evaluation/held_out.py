@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from torch import Tensor
 
 from citetopics.corpus import graph
 from citetopics.corpus.corpus import Corpus
@@ -55,7 +56,7 @@ def evaluate(
         return documents
     copied = documents.has_copy
     groups = {"with_copy": documents[copied], "without_copy": documents[~copied]}
-    if isinstance(fit, Fit):
+    if text_columns(documents):
         groups["paper"] = documents
         if copied.all():
             warn(f"{NO_NEW_TEXT}: the row with_copy has the fit to them")
@@ -75,6 +76,7 @@ def judged(
     if not isinstance(fit, Fit | Ranker):
         raise CitetopicsError(f"evaluate takes a Fit or a Recommender, not a {type(fit).__name__}")
     seed = whole_number("seed", seed, 0)
+    observed_share = share("observed_share", observed_share)
     draws = whole_number("importance_samples", importance_samples, 0)
     counts = fit.training.matched_counts(test)
     ranked, ids = _chosen(len(test), ranked_documents, seed), pd.Index(test.ids, name="id")
@@ -88,12 +90,18 @@ def judged(
     if isinstance(fit, Ranker):
         return pd.DataFrame(columns | _links(fit, test, ranked), ids)
     with isolated(seed):
-        columns |= _bounds(fit, test)
-        columns["completion"], columns["completion_tokens"] = completion_terms(
-            fit, test, share("observed_share", observed_share), seed
-        )
-        columns["unigram_completion"] = unigram_terms(fit, test, observed_share, seed)
-        _warn_if_worse_than_unigrams(fit, columns)
+        # Section 4.2.1. A test set that comes without links has unknown links, not absent ones.
+        unlinked = bool(fit.settings["links"]) and test.links is None
+        posterior = fit.posterior_of(test, text_only=unlinked)
+        story = posterior.story
+        columns |= _bounds(posterior.terms(), len(test), unlinked)
+        del posterior
+        if "words" in story.plates | story.generated | story.whole:  # A blockmodel has none.
+            columns["completion"], columns["completion_tokens"] = completion_terms(
+                fit, test, observed_share, seed
+            )
+            columns["unigram_completion"] = unigram_terms(fit, test, observed_share, seed)
+            _warn_if_worse_than_unigrams(fit, columns)
         if fit.settings["links"] and test.links is not None:
             columns |= _links(fit, test, ranked)
         if draws:
@@ -169,12 +177,9 @@ def _from_a_sample(documents: pd.DataFrame) -> dict[str, float]:
     return found
 
 
-def _bounds(fit: Fit, test: Corpus) -> dict[str, np.ndarray]:
-    """Section 4.2.1. A test set that comes without links has unknown links, not absent ones."""
-    unlinked = bool(fit.settings["links"]) and test.links is None
-    terms = fit.posterior_of(test, text_only=unlinked).terms()
+def _bounds(terms: dict[str, Tensor], size: int, unlinked: bool) -> dict[str, np.ndarray]:
     parts = {
-        f"{'link' if name == 'links' else name}_bound": term[: len(test)].numpy()
+        f"{'link' if name == 'links' else name}_bound": term[:size].numpy()
         for name, term in terms.items()
         if name not in ("shared", "cited_text") and not (unlinked and name == "links")
     }

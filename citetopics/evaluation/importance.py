@@ -2,6 +2,7 @@
 latent sites summed out. The shared tables stay at their estimates."""
 
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 from scipy import special
@@ -15,32 +16,36 @@ from citetopics.fitting.using.result import Fit
 
 #: Draws x cells that are held at once.
 _CELLS = 2**22
-#: Below this effective size, the estimate and its error are both too small.
-_FEW = 10
+#: Below this effective size, the estimate and its error tend to be too small.
+_FEW = 30
 
 
 def log_probabilities(fit: Fit, test: Corpus, draws: int, seed: int) -> np.ndarray:
     """For each document: the estimate, its standard error and the effective sample size."""
     counts, rows = fit.training.matched_counts(test), np.zeros((len(test), 3))
-    for number, document in enumerate(documents(fit.posterior_of(test), counts)):
-        if not document.own or not document.shared.any(0).all():
-            with np.errstate(divide="ignore"):
-                rows[number] = np.log(document.shared.sum(0)) @ document.times, 0.0, draws
+    for number, classes in enumerate(documents(fit.posterior_of(test), counts)):
+        generator = np.random.default_rng([seed, number])
+        with np.errstate(divide="ignore"):
+            parts = (np.log(one.chance) + _log_weights(one, draws, generator) for one in classes)
+            log_weights = reduce(np.logaddexp, parts)
+        if log_weights.max() == -np.inf or not classes[0].own:  # Exact.
+            rows[number] = log_weights[0], 0.0, draws
             continue
-        log_weights = _log_weights(document, draws, np.random.default_rng([seed, number]))
         effective = effective_size(log_weights)
         error = np.sqrt(max(1 / effective - 1 / draws, 0.0))  # By the delta method.
         rows[number] = special.logsumexp(log_weights) - np.log(draws), error, effective
     if (median := np.median(rows[:, 2])) < _FEW:
         warn(
             f"a typical document's {draws:,} draws are worth only {median:.1f}, so log_probability "
-            "is too low: raise importance_samples, or judge by completion"
+            "may be too low: raise importance_samples, or judge by completion"
         )
     return rows
 
 
 def _log_weights(document: Document, draws: int, generator: np.random.Generator) -> np.ndarray:
     """Each proposal is tuned with the other tables at their means, and the weights correct that."""
+    if not document.own or not document.shared.any(0).all():
+        return np.full(draws, np.log(document.shared.sum(0)) @ document.times)
     normal = [table for table in document.own if isinstance(table.prior, NormalPrior)]
     others = (table for table in document.own if not isinstance(table.prior, NormalPrior))
     dirichlet = [without_unread_cells(table) for table in others]
