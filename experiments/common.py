@@ -8,10 +8,15 @@ import runpy
 import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+
+#: Every library is timed to so many times the target's perplexity, since the last 1% is slow.
+NEAR = 1.01
 
 
 class Experiment:
@@ -67,6 +72,21 @@ class Experiment:
 def example(name: str) -> dict[str, Any]:
     """What a file of `examples/` defines."""
     return runpy.run_path(str(Path(__file__).parents[1] / "examples" / f"{name}.py"))
+
+
+def grid(**choices: tuple) -> list[dict]:
+    """Every combination of the choices."""
+    return [dict(zip(choices, chosen, strict=True)) for chosen in product(*choices.values())]
+
+
+def seconds_to(curve: pd.DataFrame, perplexity: float) -> float:
+    """When a curve first gets so low, between its points on a log scale of time. NaN is never."""
+    logs, values = np.log(curve.seconds.to_numpy()), curve.perplexity.to_numpy()
+    if not (values <= perplexity).any():
+        return np.nan
+    first = np.argmax(values <= perplexity)
+    around = [first, max(first - 1, 0)]
+    return np.exp(np.interp(perplexity, values[around], logs[around]))
 
 
 def peak_gigabytes() -> float:

@@ -18,7 +18,7 @@ EXAMPLES = {
     "bayesian_link_lda": ("LinkLDA", 1000, 400),
     "popularity_switch": ("LinkPLSALDA", 1000, 400),
 }
-MEASURES = ("completion_without_copy", "link_prediction", "rkl")
+MEASURES = ("completion", "link_prediction", "rkl")
 
 
 def run(model: str, method: str, limit: int, min_links: int) -> dict:
@@ -37,8 +37,6 @@ def run(model: str, method: str, limit: int, min_links: int) -> dict:
         "seconds": seconds,
         "training_bound": fit.elbo,
         "against": name,
-        "perplexity": ours.perplexity,
-        "its_perplexity": theirs.perplexity,
         "rkl": ours.get("rkl"),
         "its_rkl": theirs.get("rkl"),
     }

@@ -1,7 +1,8 @@
 """tomotopy's and gensim's versions of the gallery's models, behind one interface.
 
 Each function trains on `task.train`. At each mark it yields the passes made, the CPU seconds spent
-training, and a `Guess` about the test documents, made by the library's own inference.
+training, and its predictions for the test documents, made by the library's own inference. A
+sampler's are averaged over states from the second half of its sweeps.
 """
 
 import time
@@ -13,13 +14,13 @@ import tomotopy
 from gallery_tasks import PERIODS, SEED_WEIGHT, SEEDS, TOPICS, Guess, Task
 from gensim.matutils import Sparse2Corpus
 from gensim.models import AuthorTopicModel
+from peer_libraries import averaged
 from scipy import sparse
 
 import citetopics as ct
 
-Found = Iterator[tuple[int, float, Guess]]
-#: A Gibbs sampler infers one noisy state. The mean of so many is much better.
-CHAINS = 10
+Found = Iterator[tuple[int, float, dict[str, np.ndarray]]]
+STATES = 20
 
 
 def texts(corpus: ct.Corpus) -> list[list[str]]:
@@ -45,24 +46,20 @@ class Sampler:
     def train(self, marks: list[int], guess: Callable[[], Guess] | None = None) -> Found:
         for words, known in self.documents(self.task.train):
             self.model.add_doc(words, **known)
-        seconds = 0.0
-        for mark, sweeps in zip(marks, np.diff([0, *marks]).tolist(), strict=True):
-            started = time.process_time()
-            self.model.train(sweeps, workers=1)
-            seconds += time.process_time() - started
-            yield mark, seconds, guess() if guess else Guess(self.theta(), self.topics())
+        guess = guess or (lambda: Guess(self.theta(), self.topics()))
+        return averaged(self.model, marks, lambda: self.task.predictions(guess()), STATES)
 
     def inferred(self, corpus: ct.Corpus, read: Callable) -> np.ndarray:
-        made = [self.model.make_doc(w, **known) for w, known in self.documents(corpus) * CHAINS]
+        made = [self.model.make_doc(words, **known) for words, known in self.documents(corpus)]
         self.model.infer(made, workers=1)
-        found = np.array([read(document) for document in made])
-        return found.reshape(CHAINS, len(corpus), -1).mean(0)
+        return np.array([read(document) for document in made]).reshape(len(corpus), -1)
 
     def theta(self) -> np.ndarray:
         return self.inferred(self.task.observed, lambda document: document.get_topic_dist())
 
     def topics(self, which: Any = range(TOPICS), *period: int) -> np.ndarray:
         columns = np.argsort([int(word) for word in self.model.used_vocabs])
+        assert len(columns) == self.task.train.counts.shape[1], "a word is not in training"
         return np.array([self.model.get_topic_word_dist(k, *period) for k in which])[:, columns]
 
 
@@ -129,11 +126,12 @@ def author_topic(task: Task, marks: list[int], **options: float) -> Found:
     documents = list(Sparse2Corpus(sparse.csr_matrix(train.counts), documents_columns=False))
     words = dict(enumerate(train.vocabulary))
     lists = dict(enumerate(train.metadata.authors.str.split(";")))
-    passes, started = max(marks[-1] // 25, 1), time.process_time()
-    fixed = {"passes": passes, "eval_every": None, "random_state": task.seed}
-    model = AuthorTopicModel(documents, TOPICS, words, doc2author=lists, **fixed, **options)
-    seconds = time.process_time() - started
-    interests = model.state.gamma / model.state.gamma.sum(1, keepdims=True)
     names = task.observed.metadata.authors.str.split(";")
-    theta = [interests[[model.author2id[name] for name in some]].mean(0) for some in names]
-    yield passes, seconds, Guess(np.array(theta), model.get_topics())
+    for mark in marks:  # A pass takes about as long as 25 of tomotopy's sweeps.
+        passes, started = max(mark // 25, 1), time.process_time()
+        fixed = {"passes": passes, "eval_every": None, "random_state": task.seed}
+        model = AuthorTopicModel(documents, TOPICS, words, doc2author=lists, **fixed, **options)
+        seconds = time.process_time() - started
+        interests = model.state.gamma / model.state.gamma.sum(1, keepdims=True)
+        theta = [interests[[model.author2id[name] for name in some]].mean(0) for some in names]
+        yield passes, seconds, task.predictions(Guess(np.array(theta), model.get_topics()))

@@ -13,6 +13,7 @@ import pandas as pd
 from scipy import sparse
 
 import citetopics as ct
+from citetopics.data.training import summarise
 from citetopics.fitting.using.completion import split_words
 
 TOPICS, PERIODS, SEED_WEIGHT = 20, 4, 50.0
@@ -43,15 +44,21 @@ class Task:
     responses: np.ndarray | None
     seed: int
 
-    def score(self, guess: Guess) -> dict[str, float]:
+    def predictions(self, guess: Guess) -> dict[str, np.ndarray]:
+        """The probability of each hidden word, and any responses. Those of a sampler's states can
+        be averaged, however its topics are numbered in each."""
         hidden, topics = self.hidden.tocoo(), guess.topics.astype(float)
         topics = topics.reshape(-1, *topics.shape[-2:]) / topics.sum(-1, keepdims=True)
         theta = guess.theta / guess.theta.sum(1, keepdims=True)
         period = self.observed.metadata.period.to_numpy()[hidden.row] if len(topics) > 1 else 0
-        chances = (theta[hidden.row] * topics.transpose(0, 2, 1)[period, hidden.col]).sum(1)
-        found = {"perplexity": np.exp(-hidden.data @ np.log(chances) / hidden.data.sum())}
+        words = (theta[hidden.row] * topics.transpose(0, 2, 1)[period, hidden.col]).sum(1)
+        return {"words": words} | ({} if guess.response is None else {"response": guess.response})
+
+    def score(self, predictions: dict[str, np.ndarray]) -> dict[str, float]:
+        times = self.hidden.tocoo().data
+        found = {"perplexity": np.exp(-times @ np.log(predictions["words"]) / times.sum())}
         if self.responses is not None:
-            errors = self.responses - guess.response
+            errors = self.responses - predictions["response"]
             found["r_squared"] = 1 - np.mean(errors**2) / self.responses.var()
         return found
 
@@ -61,6 +68,7 @@ def task(model: str, tuning: bool, seed: int, quick: bool) -> Task:
     """A seventh of the documents is the test set. Tuning holds out another seventh in its place."""
     corpus = getattr(ct.datasets, CORPORA.get(model, "cora"))()
     fold = np.random.default_rng(0).permutation(len(corpus)) % (28 if quick else 7)
+    fold[pd.Series(summarise(corpus.counts)[3]).duplicated()] = -1  # No text is in two folds.
     fitted = (fold >= 2) & (fold < 7)
     # tomotopy has no probability for a word that it never saw.
     totals = corpus.counts[fitted].sum(0)

@@ -1,66 +1,97 @@
 """citetopics beside tomotopy, scikit-learn and gensim: held-out quality against time.
 
-Everyone gets one thread, the same split, alpha 0.1 and a pseudo-count of 0.01. "Tuned" tomotopy
-instead learns an alpha for each topic, and tries several pseudo-counts. Every library's topics go
-through one scorer: see half of each held-out document, predict the rest. A peer with several
-settings keeps whichever scored best on the test set with the first seed, which favours it.
-Seconds are CPU time. Ours are the whole `fit` call with its start, once compiled; a peer's are its
-training alone, with the corpus already in its own format.
+Everyone gets one thread and the same split. We keep our defaults, or learn our priors. A peer tries
+several priors and settings, and keeps the best on documents held out of the training set. A
+sampler's topics are averaged over the second half of its sweeps. Every library's topics go through
+one scorer: see half of each held-out document, predict the rest. Seconds are CPU time. Ours are the
+whole `fit` call with its start, once compiled; a peer's are its training alone, with the corpus
+already in its own format.
 """
 
 import time
+import warnings
 from functools import cache, partial
+from typing import NamedTuple
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import peer_libraries as peers
-from common import Experiment
-from simulated import simulated
+from common import NEAR, Experiment, seconds_to
 from threadpoolctl import threadpool_limits
 
 import citetopics as ct
 
 TOPICS = {"LDA": 50, "CTM": 20}
 CORPORA = {"associated_press": "Associated Press", "cora": "Cora", "citeseer": "Citeseer"}
-#: The method, the start, and the passes after which it is scored; None is its own end.
+LEARNED = {"alpha": [peers.ALPHA] * TOPICS["LDA"], "estimate_alpha": True, "pseudo_count": "auto"}
+
+
+class Ours(NamedTuple):
+    """`limits` are the passes of separate fits, where None is the method's own end."""
+
+    method: str
+    limits: tuple[int | None, ...]
+    start: str = "spectral"
+    priors: dict | None = None
+    seeds: int = 1
+
+
 OURS = {
-    "online, random start": ("online", "random", (1, 2, 3, 5, None)),
-    "online, spectral start": ("online", "spectral", (1, 2, 5, None)),
-    "cavi, random start": ("cavi", "random", (None,)),
-    "cavi, spectral start": ("cavi", "spectral", (5, 20, None)),
+    "LDA": {
+        "gibbs, learned priors": Ours(
+            "gibbs", (20, 40, 100, 200, 300, None), priors=LEARNED, seeds=3
+        ),
+        "gibbs": Ours("gibbs", (None,)),
+        "cavi": Ours("cavi", (5, 20, None), seeds=3),
+        "cavi, learned pseudo-count": Ours("cavi", (None,), priors={"pseudo_count": "auto"}),
+        "cavi, random start": Ours("cavi", (None,), "random"),
+        "online": Ours("online", (1, 3, None)),
+        "online, random start": Ours("online", (1, 2, 5, None), "random"),
+    },
+    "CTM": {
+        "cavi": Ours("cavi", (5, None)),
+        "online": Ours("online", (1, 2, None)),
+        "online, random start": Ours("online", (1, 2, 5, None), "random"),
+    },
 }
 STYLES = {
+    "gibbs, learned priors": ("#000000", "s-"),
+    "gibbs": ("#999999", "s-"),
+    "cavi": ("#56B4E9", "s-"),
+    "cavi, learned pseudo-count": ("#56B4E9", "*"),
+    "cavi, random start": ("#56B4E9", "o"),
+    "online": ("#0072B2", "s-"),
     "online, random start": ("#0072B2", "o:"),
-    "online, spectral start": ("#0072B2", "s-"),
-    "cavi, random start": ("#56B4E9", "o:"),
-    "cavi, spectral start": ("#56B4E9", "s-"),
-    "tomotopy": ("#D55E00", "^-"),
-    "tomotopy, tuned": ("#000000", "^-"),
+    "tomotopy, tuned": ("#D55E00", "^-"),
+    "tomotopy, our priors": ("#E69F00", "^-"),
     "scikit-learn": ("#009E73", "D-"),
     "gensim": ("#CC79A7", "v-"),
 }
 
 
 @cache
-def split(corpus: str) -> tuple[ct.Corpus, ct.Corpus]:
-    large = corpus == "simulated"
-    whole = simulated(22_000, 20_000, 100, 50) if large else getattr(ct.datasets, corpus)()
-    return ct.Corpus(whole.counts).split(seed=0, test_share=0.11)
+def split(corpus: str, tuning: bool = False) -> tuple[ct.Corpus, ct.Corpus]:
+    """For tuning, the training documents are split again."""
+    if tuning:
+        return split(corpus)[0].split(seed=1, test_share=0.11)
+    return ct.Corpus(getattr(ct.datasets, corpus)().counts).split(seed=0, test_share=0.11)
 
 
-def perplexity(corpus: str, model: str, params: dict) -> float:
-    train, test = split(corpus)
-    prior = {"alpha": params.pop("alpha")} if "alpha" in params else {}
+def perplexity(corpus: str, model: str, params: dict, tuning: bool = False) -> float:
+    """The one scorer. It takes a library's topics and prior, and infers new documents itself."""
+    train, test = split(corpus, tuning)
+    prior = {"alpha": params["alpha"]} if "alpha" in params else {}
     chosen = getattr(ct, model)(TOPICS[model], **prior)
-    fit = ct.fit(chosen, train, start=params, max_iterations=0, threads=1)
+    start = {name: params[name] for name in ("beta", "mu", "sigma") if name in params}
+    fit = ct.fit(chosen, train, start=start, max_iterations=0, leave_out=False, threads=1)
     return ct.evaluate(fit, test).perplexity["all"]
 
 
 def ours(corpus: str, model: str, library: str, seed: int, quick: bool) -> list[dict]:
-    train, chosen, rows = split(corpus)[0], getattr(ct, model)(TOPICS[model]), []
-    method, start, limits = OURS[library]
-    ct.fit(chosen, ct.datasets.toy(), method, max_iterations=1)  # Compiled, or loaded, here.
+    (method, limits, start, priors, _), rows = OURS[model][library], []
+    train, chosen = split(corpus)[0], getattr(ct, model)(TOPICS[model], **priors or {})
+    _compile(model, library)
     for limit in (1,) if quick else limits:
         started = time.process_time()
         fit = ct.fit(chosen, train, method, seed=seed, start=start, max_iterations=limit, threads=1)
@@ -70,26 +101,39 @@ def ours(corpus: str, model: str, library: str, seed: int, quick: bool) -> list[
     return rows
 
 
-def ours_tuned(corpus: str, pseudo_count: float, seed: int) -> dict:
-    """The default method, with the freedom that tuned tomotopy has in its pseudo-count."""
-    started = time.process_time()
-    model = ct.LDA(TOPICS["LDA"], pseudo_count=pseudo_count)
-    fit = ct.fit(model, split(corpus)[0], seed=seed, threads=1)
-    seconds = time.process_time() - started
-    return {"seconds": seconds, "perplexity": perplexity(corpus, "LDA", fit.params)}
+@cache
+def _compile(model: str, library: str) -> None:
+    method, _, _, priors, _ = OURS[model][library]
+    chosen = getattr(ct, model)(TOPICS[model], **priors or {})
+    with warnings.catch_warnings(action="ignore"):
+        ct.fit(chosen, ct.datasets.toy(), method, max_iterations=20)
 
 
 def theirs(
-    corpus: str, model: str, library: str, setting: str, seed: int, quick: bool
+    corpus: str, model: str, library: str, settings: dict, marks: list[int], seed: int, tuning: bool
 ) -> list[dict]:
-    train, options = peers.SETTINGS[model][library][setting]
-    marks = options["marks"][:1] if quick else options["marks"]
+    train, counts = peers.PEERS[model][library].train, split(corpus, tuning)[0].counts
     with threadpool_limits(1):
-        found = train(split(corpus)[0].counts, TOPICS[model], seed, **options | {"marks": marks})
+        found = train(counts, TOPICS[model], seed, marks, **settings)
     return [
-        {"passes": passes, "seconds": seconds, "perplexity": perplexity(corpus, model, params)}
-        for passes, seconds, params in found
+        {"passes": n, "seconds": seconds, "perplexity": perplexity(corpus, model, params, tuning)}
+        for n, seconds, params in found
     ]
+
+
+def peer_curves(experiment: Experiment, corpus: str, model: str, library: str) -> list[dict]:
+    """Its trials, and then its runs with the best settings. A sampler of LDA gets three seeds."""
+    peer, quick = peers.PEERS[model][library], experiment.quick
+    run = partial(experiment.cell, theirs, corpus=corpus, model=model, library=library)
+    best, trials = peer.settings[0], []
+    if len(peer.settings) > 1 and not quick:
+        for settings in peer.settings:
+            trials += run(settings=settings, marks=[peer.trial], seed=0, tuning=True)
+        best = min(trials, key=lambda row: row["perplexity"])["settings"]
+    seeds = 3 if model == "LDA" and peer.train is peers.gibbs and not quick else 1
+    marks = [1] if quick else peer.marks
+    runs = (run(settings=best, marks=marks, seed=seed, tuning=False) for seed in range(seeds))
+    return trials + [row for rows in runs for row in rows]
 
 
 def equal_sweeps(corpus: str, iterations: int, dtype: str) -> dict:
@@ -97,7 +141,7 @@ def equal_sweeps(corpus: str, iterations: int, dtype: str) -> dict:
     train, marks = split(corpus)[0], tuple(range(1, iterations + 1))
     with threadpool_limits(1):
         found = peers.scikit_learn(
-            train.counts, 50, 0, marks, max_doc_update_iter=20, mean_change_tol=0, dtype=dtype
+            train.counts, 50, 0, marks, 0.01, max_doc_update_iter=20, mean_change_tol=0, dtype=dtype
         )
     clock = []
     ct.fit(
@@ -117,18 +161,18 @@ def equal_sweeps(corpus: str, iterations: int, dtype: str) -> dict:
 
 
 def summary(curves: pd.DataFrame) -> list[dict]:
-    """For each peer, the time to its best perplexity, and online's to the same or better."""
+    """For each peer, its time to come near its own best perplexity, and ours to the same."""
     rows = []
     for (corpus, model), panel in curves.groupby(["corpus", "model"], sort=False):
-        for library, curve in panel[~panel.library.isin(OURS)].groupby("library", sort=False):
-            best = curve.loc[curve.perplexity.idxmin()]
-            row = {"corpus": corpus, "model": model, "peer": library, "setting": best.setting}
-            row |= best[["passes", "perplexity", "seconds"]].add_prefix("peer_").to_dict()
-            for start in ("random", "spectral"):
-                own = panel[panel.library == f"online, {start} start"]
-                seconds = own.seconds[own.perplexity <= best.perplexity].min()
-                row |= {f"{start}_seconds": seconds, f"{start}_times": best.seconds / seconds}
-            rows.append(row)
+        libraries = dict(list(panel.groupby("library", sort=False)))
+        own = [name for name in libraries if name in OURS[model]]
+        for peer in (name for name in libraries if name not in own):
+            curve = libraries[peer]
+            best, target = curve.perplexity.min(), NEAR * curve.perplexity.min()
+            row = {"corpus": corpus, "model": model, "peer": peer, "best": best}
+            row["seconds"] = seconds = seconds_to(curve, target)
+            sooner = {name: seconds / seconds_to(libraries[name], target) for name in own}
+            rows.append(row | sooner)
     return rows
 
 
@@ -154,50 +198,39 @@ def plot(curves: pd.DataFrame) -> plt.Figure:
     return figure
 
 
-def curves_of(experiment: Experiment, corpus: str, model: str) -> list[dict]:
-    """The closest contests, with tomotopy's LDA, get three seeds. Citeseer has only those."""
+def contest(experiment: Experiment, corpus: str, model: str) -> list[dict]:
     quick, rows = experiment.quick, []
     keys = {"corpus": corpus, "model": model, "quick": quick}
-    for library in [*OURS, *peers.SETTINGS[model]]:
-        close = model == "LDA" and (library in OURS or library.startswith("tomotopy"))
-        if corpus == "citeseer" and not close:
-            continue
-        seeds, cell = range(3 if close and not quick else 1), partial(experiment.cell, **keys)
-        if library in OURS:
-            found = [row for seed in seeds for row in cell(ours, library=library, seed=seed)]
-            rows += [row | {"setting": "defaults"} for row in found]
-        else:
-            run = partial(cell, theirs, library=library)
-            tried = list(peers.SETTINGS[model][library])[: 1 if quick else None]
-            scores = [min(row["perplexity"] for row in run(setting=s, seed=0)) for s in tried]
-            best = tried[np.argmin(scores)]
-            rows += [row for seed in seeds for row in run(setting=best, seed=seed)]
+    for library, own in OURS[model].items():
+        if quick and own.priors and own.method != "gibbs":
+            continue  # Its trials are whole fits.
+        for seed in range(1 if quick else own.seeds):
+            rows += experiment.cell(ours, library=library, seed=seed, **keys)
+    for library in peers.PEERS[model]:
+        rows += peer_curves(experiment, corpus, model, library)
     return rows
 
 
 def main() -> None:
     experiment = Experiment(__file__, __doc__)
     corpora = ["cora"] if experiment.quick else list(CORPORA)
-    rows = [row for m in TOPICS for corpus in corpora for row in curves_of(experiment, corpus, m)]
-    groups = pd.DataFrame(rows).groupby(
-        ["corpus", "model", "library", "setting", "passes"], sort=False
-    )
-    curves = groups.agg(
-        seconds=("seconds", "median"),
-        perplexity=("perplexity", "mean"),
-        deviation=("perplexity", "std"),
+    cases = [(corpus, "LDA") for corpus in corpora] + [(corpus, "CTM") for corpus in corpora[:2]]
+    rows = pd.DataFrame(row for case in cases for row in contest(experiment, *case))
+    rows["settings"], trials = rows.settings.fillna("").map(str), rows.tuning.eq(True)
+    columns = ["corpus", "model", "library", "settings", "passes"]
+    experiment.table(rows.loc[trials, [*columns, "perplexity"]], "tuning")
+    curves = (
+        rows[~trials]
+        .groupby(columns, sort=False)
+        .agg(
+            seconds=("seconds", "median"),
+            perplexity=("perplexity", "mean"),
+            deviation=("perplexity", "std"),
+        )
     )
     curves = experiment.table(curves.reset_index(), "curves")
     experiment.table(summary(curves))
     plot(curves).savefig(experiment.path("", "png"), dpi=90)
-    tuned = pd.DataFrame(
-        experiment.cell(ours_tuned, corpus=corpus, pseudo_count=count, seed=seed)[0]
-        for corpus in corpora
-        for count in (0.1, 0.2, 0.4)[: 1 if experiment.quick else None]
-        for seed in range(1 if experiment.quick else 3)
-    )
-    means = tuned.drop(columns="seed").groupby(["corpus", "pseudo_count"]).mean()
-    experiment.table(means.reset_index(), "tuned")
     iterations = 1 if experiment.quick else 5
     sweeps = pd.DataFrame(
         experiment.cell(equal_sweeps, corpus=corpus, iterations=iterations, dtype=dtype)[0]

@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from functools import cache
 from importlib.util import find_spec
 from itertools import product
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +52,8 @@ COLOURS = {
 class Split:
     """Every method is judged by this one piece of code, from its table of scores."""
 
-    def __init__(self, corpus: str, min_links: int, seed: int) -> None:
+    def __init__(self, corpus: str, min_links: int, seed: int, by_document: bool = False) -> None:
+        self.by_document = by_document
         self.train, self.test = (
             by_date() if corpus == DATED else pruned(corpus, min_links).split(seed)
         )
@@ -73,7 +75,10 @@ class Split:
         recall = (ranks <= 10).groupby(citing).mean()
         values = [recall.mean(), recall[~copied].mean(), (1 / ranks.groupby(citing).min()).mean()]
         values += [last.mean(), last[copied].mean(), last[~copied].mean()]
-        return {"method": method, "setting": setting} | dict(zip(MEASURES, values, strict=True))
+        row = {"method": method, "setting": setting} | dict(zip(MEASURES, values, strict=True))
+        if self.by_document:
+            row["documents"] = {"recall_at_10": recall, "rkl": last}
+        return row
 
 
 @cache
@@ -111,8 +116,8 @@ def with_neighbours(split: Split, cosines: np.ndarray, name: str) -> Iterator[di
             yield split.judge("Cubed cosine + neighbours", "", near + votes)
 
 
-def lexical(corpus: str, min_links: int, seed: int) -> list[dict]:
-    split = Split(corpus, min_links, seed)
+def lexical(corpus: str, min_links: int, seed: int, by_document: bool = False) -> list[dict]:
+    split = Split(corpus, min_links, seed, by_document)
     rows = [split.judge("Popularity", "", np.tile(split.links.sum(0), (len(split.test), 1)))]
     for counts in ("raw", "log"):
         weights = TfidfTransformer(sublinear_tf=counts == "log").fit(split.train.counts)
@@ -172,8 +177,8 @@ def link_plsa(corpus: str, min_links: int, seed: int, iterations: int) -> list[d
     return [row | {"family": "topics"} for row in rows]
 
 
-def library(corpus: str, min_links: int, seed: int, name: str) -> dict:
-    split, started = Split(corpus, min_links, seed), time.process_time()
+def library(corpus: str, min_links: int, seed: int, name: str, by_document: bool = False) -> dict:
+    split, started = Split(corpus, min_links, seed, by_document), time.process_time()
     if name in MODELS:
         fit = ct.fit(MODELS[name](TOPICS), split.train, seed=seed, threads=1)
     else:
@@ -182,6 +187,18 @@ def library(corpus: str, min_links: int, seed: int, name: str) -> dict:
     scores = fit.link_scores(split.test)[[split.train.ids[row] for row in split.targets]]
     family = "topics" if name in MODELS else "recommender"
     return split.judge(name, "", scores.to_numpy()) | {"family": family, "cpu_seconds": seconds}
+
+
+def margin(corpus: str, min_links: int, seed: int) -> list[dict]:
+    """The recommender less the best lexical method on one split, with errors paired by document."""
+    ours, rows = library(corpus, min_links, seed, "Recommender", by_document=True), []
+    baselines = lexical(corpus, min_links, seed, by_document=True)
+    for measure, choose in (("recall_at_10", max), ("rkl", min)):
+        best = choose(baselines, key=itemgetter(measure))
+        gaps = ours["documents"][measure] - best["documents"][measure]
+        row = {"measure": measure, "lexical": best[measure], "recommender": ours[measure]}
+        rows.append(row | {"difference": gaps.mean(), "error": gaps.sem(), "documents": len(gaps)})
+    return rows
 
 
 @cache
@@ -254,5 +271,8 @@ if __name__ == "__main__":
                 rows += experiment.cell(library, name=name, **keys)
             if corpus == "cora" and has_encoder:
                 rows += experiment.cell(embeddings, **keys)
+        keys = {"min_links": 4 if quick else 2, "seed": 0}
+        margins = [row for name in splits for row in experiment.cell(margin, corpus=name, **keys)]
+    experiment.table(margins, "margins")
     table = experiment.table(summary(pd.DataFrame(rows)))
     plot(table).savefig(experiment.path("", "png"), dpi=130)

@@ -84,7 +84,9 @@ def on_text(corpus: str, topics: int, start: str, seeds: int) -> list[dict]:
         started = time.process_time()
         fit = fitted(data, topics, "cavi", start, seed)
         seconds = time.process_time() - started
-        words = fit.top_words(WORDS_SHOWN, by="distinctive").word.to_numpy(int).reshape(topics, -1)
+        shares = data.counts.sum(0) / data.counts.sum()
+        relevance = fit.params["beta"] / np.where(shares > 0, shares, np.inf) ** 0.4
+        words = np.argsort(-relevance, axis=1, kind="stable")[:, :WORDS_SHOWN]
         bound = {"seconds": seconds, "bound_a_word": fit.elbo / data.counts.sum()}
         rows.append(bound | readability(words, data))
         tables.append(fit.params["beta"])
