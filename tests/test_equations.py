@@ -97,7 +97,8 @@ def test_the_joint_the_family_and_the_bound_are_lda_s():
         "Q = prod(d in documents) Dirichlet(theta[d] | gamma[d])",
         "    * prod(n in words) Categorical(z | phi[n])^count[n]",
         "The bound",
-        "L = - sum(d in documents) KL(Dirichlet(theta[d] | gamma[d]) || Dirichlet(theta[d] | alpha))",
+        "L = - sum(d in documents) KL(Dirichlet(theta[d] | gamma[d]) "
+        "|| Dirichlet(theta[d] | alpha))",
         f"    + {each} E[log theta[doc[n], z]]",
         f"    + {each} log(beta[z, value[n]])",
         f"    - {each} log(phi[n, z])",

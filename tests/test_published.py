@@ -48,7 +48,7 @@ def test_labeled_lda_names_its_zeros_and_then_gives_each_label_its_topic():
 
 
 def test_twitter_lda():
-    """Zhao et al. (2011): an author's interests give a post one topic, and some words are common."""
+    """Zhao et al. (2011): an author's interests give a post one topic; some words are common."""
 
     def story(data):
         beta = pyro.param("beta", data.start.topics(24), constraints.simplex)

@@ -8,7 +8,7 @@ A document may also draw a class that all its words share, and is then a mixture
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -161,7 +161,9 @@ class _Reader:
             mean = table[row * width : (row + 1) * width]
             own.setdefault(name, OwnTable(self.priors[name](row), mean, []))
             own[name].cells.append(np.where(whose == row, cells, -1))
-        chances = reduce(np.kron, (prior[row] for prior in self.classes), np.ones(1))
+        chances: np.ndarray = np.ones(1)
+        for prior in self.classes:
+            chances = np.kron(chances, prior[row])
         found, runs = [], np.arange(len(shared)).reshape(len(chances), -1)
         for chance, run in zip(chances, runs, strict=True):
             tables = [t._replace(cells=[cells[run] for cells in t.cells]) for t in own.values()]

@@ -66,7 +66,7 @@ def _product(terms: SiteTerms, sites: list[Statement], parts: list[Formula]) -> 
         exponent = joined(" * ", weights)
         found = bracketed(found) if len(parts) > 1 else found
         found = raised(found, bracketed(exponent) if " " in exponent.text else exponent)
-    return over("prod", *where, found) if (where := terms.range(sites[0])) else found
+    return over("prod", ", ".join(where), found) if (where := terms.range(sites[0])) else found
 
 
 def _joint(terms: SiteTerms) -> Iterator[Formula]:

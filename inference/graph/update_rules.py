@@ -154,8 +154,8 @@ class UpdateRules:
         found = function("exp", log) if is_random or others else found
         if site.weight.signature() == guide.weight.signature():
             return found
-        weight = self.terms.weights(site, counted=False) or [words("1")]
-        weight = joined(" / ", [*weight, *self.terms.weights(guide, counted=False)])
+        own = self.terms.weights(site, counted=False) or [words("1")]
+        weight = joined(" / ", [*own, *self.terms.weights(guide, counted=False)])
         return raised(found, bracketed(weight) if " " in weight.text else weight)
 
     def _gathered(
@@ -190,12 +190,12 @@ class UpdateRules:
             return self._coin(name, block, readers, axes[:-1])
         counts = [self._counts(site, x, axes, name) for site, x in readers]
         if others:
-            own, part = cell(name, *axes).text, f"F_{name}"
+            entry, part = cell(name, *axes).text, f"F_{name}"
             self.printer.definitions[part] = words(
                 f"{part} is the bound's terms of {', '.join(others)}."
             )
             counts.append(
-                words(f"d{part}/dE[log {own}]" if block.family else f"{own} * d{part}/d{own}")
+                words(f"d{part}/dE[log {entry}]" if block.family else f"{entry} * d{part}/d{entry}")
             )
         if not block.family:
             return [line(cell(name, *axes), "∝", joined(" + ", self._pseudo_count(name) + counts))]

@@ -56,5 +56,5 @@ def batches(
 def _apart(data: Data, rows: dict[str, Tensor], number: int, story: Story) -> Data:
     part = data.of_documents(rows["documents"])
     sites = (site for site in story.model.values() if site.plate)  # It might compute them again.
-    part.scales = {site.name: site.scale for site in sites if site.scale not in (None, 0, 1)}  # type: ignore[misc]
+    part.scales = {site.name: site.scale for site in sites if site.scale not in (None, 0, 1)}
     return part.with_entries({name: replace(part.entries(name), scale=number) for name in rows})

@@ -108,14 +108,14 @@ class LookupTerms:
                 tuple(x[n].numpy() for n in names) for x in (logits, slopes) if names and logits
             ]
             if rows and runs and len(names) == 1 and len(rows[0][0]) == len(found.counts):
-                kernel, table, more = terms.at_joint_logits, flat.numpy(), [runs]
+                kernel, cells, more = terms.at_joint_logits, flat.numpy(), [runs]
             elif rows:
-                kernel, table, more = terms.at_logits, flat.numpy(), []
+                kernel, cells, more = terms.at_logits, flat.numpy(), []
             elif runs and products is not None:
-                kernel, table, more = terms.best_by_products, products, [runs]
+                kernel, cells, more = terms.best_by_products, products, [runs]
             else:
-                kernel, table, more = terms.best_by_logs, flat.numpy(), []
-            total += self._shared_out(kernel, table, group, found, gradients, rows, more)
+                kernel, cells, more = terms.best_by_logs, flat.numpy(), []
+            total += self._shared_out(kernel, cells, group, found, gradients, rows, more)
         if math.isnan(total) and not carefully:
             return self.run(places, logs, logits, slopes, carefully=True)
         summed = torch.from_numpy(gradients.sum(0) if len(gradients) > 1 else gradients[0])

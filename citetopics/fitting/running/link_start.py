@@ -25,7 +25,8 @@ def from_the_links(program: Program, values: Values) -> Values:
     if "words" in plates or not plates & {"links", "pairs"} or data.layout.group.size > 1:
         return {}
     blocks = (b for b in program.graph.blocks.values() if b.sites and names.issuperset(b.sites))
-    size, found = (data.num_documents, data.num_topics), {}
+    size = data.num_documents, data.num_topics
+    found: Values = {}
     for block in dict.fromkeys(blocks):
         name, start = block.names[0], values[block.names[0]]
         if start.shape == size and (start == start[:, :1]).all():

@@ -72,7 +72,7 @@ class NewDocuments:
         if context and not self.kind and any(MODULE_MARK in name for name in self.fitted):
             with suppress(CitetopicsError):  # A network would be run on each of them, for nothing.
                 layout = training.new_layout(
-                    new.take(range(min(len(new), 3))), hidden=frozenset(), context=False
+                    new.take(np.arange(min(len(new), 3))), hidden=frozenset(), context=False
                 )
                 few = spec.data_on(layout, 0)
                 few.warns, few.statistics = False, self._statistics
@@ -108,11 +108,8 @@ class NewDocuments:
         for plate in sorted(fields) if wordless.any() else ():
             data = self.spec.data_on(replace(layout, hidden=frozenset()), 0)
             data.warns = False
-            if (
-                number := np.diff(data.matrix(plate)[0].indptr)[: len(new)][wordless]
-                .astype(bool)
-                .sum()
-            ):
+            entries = np.diff(data.matrix(plate)[0].indptr)[: len(new)]
+            if number := np.count_nonzero(entries[wordless]):
                 return (
                     f"{number:,} documents have no words, and get the prior: the model generates "
                     f"their {plate!r}, so that is hidden. infer(..., text_only=False) sees it"

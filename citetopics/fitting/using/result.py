@@ -95,8 +95,8 @@ class Fit:
         topics = self.topic_weights()
         topics["label"] = self.topic_labels()
         common = self.has_topics and topic_words.common_words(self.params["beta"], self.training)
-        caption = f"{self!r}; common to the collection: {', '.join(common)}" if common else repr(self)
-        return notebook_html(caption, topics.sort_values("weight", ascending=False).head(30))
+        shared = f"; common to the collection: {', '.join(common)}" if common else ""
+        return notebook_html(f"{self!r}{shared}", topics.nlargest(30, "weight"))
 
     @property
     def elbo(self) -> float | None:
@@ -338,6 +338,8 @@ class Fit:
             lost = (np.diff(counts.indptr) == 0) & (np.diff(new.counts.indptr) > 0)
             if lost.any():
                 warn(f"{lost.sum():,} documents have no word that the fit knows, and get the prior")
+            if why := found.unseen(new):
+                warn(why)
         # Without the sites that are hidden now, a model that had to stay in torch may not have to.
         chose_torch = self.settings.get("backend") == "torch" and "opaque" not in self.settings
         return found.inferred(compiled=not chose_torch)
