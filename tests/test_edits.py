@@ -180,7 +180,7 @@ def test_svi_is_scored_by_the_program_and_both_bounds_agree(name, monkeypatch):
 def test_svi_estimates_the_bound_of_too_many_pairs(monkeypatch):
     model, corpus = ct.PairwiseLinkLDA(2), random_corpus(documents=60)
     monkeypatch.setattr(program, "_LISTED_CELLS", 100)
-    fit = ct.fit(model, corpus, "svi", max_iterations=0)
+    fit = ct.fit(model, corpus, "svi", backend="torch", max_iterations=0)
     assert 0 < fit.elbo_error < 1e-2 * abs(fit.elbo)
     assert abs(fit.elbo - model.init(corpus).elbo()) < 4 * fit.elbo_error
 

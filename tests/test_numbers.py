@@ -148,7 +148,7 @@ def test_categories_keep_their_spelling_and_numbers_their_order(fit):
 
 def test_placeholders_reach_neither_the_trend_nor_a_split(fit):
     trend = describe_trend(fit)
-    assert (trend["starts"][0], sum(trend["documents"])) == ("2000", 118)
+    assert (trend["names"][0][:4], sum(trend["documents"])) == ("2000", 118)
     corpus = ct.Corpus(np.ones((4, 2)), metadata={"year": [9999, 2001, 2002, 0]})
     assert corpus.split(by="date")[1].ids == ["2"]
 

@@ -222,7 +222,7 @@ def test_a_new_document_with_only_a_second_field_is_told_why_it_gets_the_prior()
             z = pyro.sample("z_tag", Table(theta, entries.doc))
             pyro.sample("seen", Table(tags, z), obs=entries.value)
 
-    counts = np.random.default_rng(0).multinomial(20, BETA[np.arange(30) % 3])
+    counts = np.random.default_rng(0).multinomial(60, BETA[np.arange(30) % 3])
     corpus = ct.Corpus(counts, metadata={"tag": list("abc") * 10})
     fit = ct.fit(ct.Model(story, num_topics=3), corpus, max_iterations=10)
     new = ct.Corpus(np.zeros((2, 24)), ids=["x", "y"], metadata={"tag": ["b", None]})

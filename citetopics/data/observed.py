@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from functools import wraps
 from typing import Any, Self, TypeVar
 
@@ -69,6 +70,14 @@ class Observed:
         changed = copy.copy(self)
         changed._built = self._built | plates
         return changed
+
+    def of_rows(self, rows: np.ndarray) -> Self:
+        """A copy whose documents are these rows of the corpus."""
+        part = copy.copy(self)
+        part.layout, part.num_documents = replace(self.layout, rows=rows), len(rows)
+        # What goes by a name was built from the documents. A derived guide's plan was not.
+        part._built = {key: x for key, x in self._built.items() if not isinstance(key, str)}
+        return part
 
     def remembered(self, key: Hashable, compute: Callable[[], Any]) -> Any:
         """Computed once for this corpus and all of its minibatches."""

@@ -262,11 +262,8 @@ class Data(Observed):
 
     def of_documents(self, documents: Tensor) -> "Data":
         """Only these documents, as a corpus of their own."""
-        part, rows = copy.copy(self), self.layout.rows[documents.cpu().numpy()]
-        part.layout, part.num_documents = replace(self.layout, rows=rows), len(rows)
+        part = self.of_rows(self.layout.rows[documents.cpu().numpy()])
         part.warns = False
-        # What goes by a name was built from the documents. A derived guide's plan was not.
-        part._built = {key: x for key, x in self._built.items() if not isinstance(key, str)}
         part._whole, part._chosen, part.columns, part._one_token_each = {}, {}, {}, False
         return part.by_token() if self._one_token_each else part
 

@@ -82,7 +82,7 @@ def check_arguments(site: Site) -> None:
                 )
             raise CitetopicsError(
                 f"site {site.name!r} can get a {name} that is not {constraint}: "
-                "check its constants, and give any pyro.param in it a constraint"
+                "give its pyro.param a constraint, or correct its constants"
             )
 
 

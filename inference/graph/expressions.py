@@ -125,25 +125,25 @@ def evaluate(
         DRAW: draws,
         COLUMN: {} if entries is None else entries.columns(),
     }
-    known: dict[Expression, Any] = {}
-
-    def value(node: Any) -> Any:
-        if not isinstance(node, Expression):
-            return node
-        if node.constant is not None:
-            return node.constant
-        if node.function is None:
-            return given[node.operation][min(node.reads(node.operation))]
-        if node not in known:
-            args, kwargs = mapped(value, node.call)
-            if any(isinstance(part, Draw) for part in leaves((args, kwargs))):
-                known[node] = apply(node.operation, node.function, args, kwargs)
-            else:
-                known[node] = node.function(*args, **kwargs)
-        return known[node]
-
     outside = IN_PROGRAM.set(True)
     try:
-        return value(expression)
+        return _value(expression, given=given, known={})
     finally:
         IN_PROGRAM.reset(outside)
+
+
+def _value(node: Any, given: dict[str, Mapping], known: dict[Expression, Any]) -> Any:
+    """Not a closure, whose cycle would keep every tensor until the next garbage collection."""
+    if not isinstance(node, Expression):
+        return node
+    if node.constant is not None:
+        return node.constant
+    if node.function is None:
+        return given[node.operation][min(node.reads(node.operation))]
+    if node not in known:
+        args, kwargs = mapped(lambda part: _value(part, given, known), node.call)
+        if any(isinstance(part, Draw) for part in leaves((args, kwargs))):
+            known[node] = apply(node.operation, node.function, args, kwargs)
+        else:
+            known[node] = node.function(*args, **kwargs)
+    return known[node]

@@ -101,13 +101,13 @@ class Printer:
         return f"{self._names[key]}({', '.join(reads)})"
 
     def _named(self, node: Expression, name: str, found: Formula | None = None) -> Formula:
-        if node not in self._names:
+        if (key := node.signature()) not in self._names:
             found = found or self.formula(node)
             if found.text in self.definitions:  # It was too long, and has a name already.
                 return found
-            self._names[node] = name = name if "_" in name else self._fresh(name)
+            self._names[key] = name = name if "_" in name else self._fresh(name)
             self.definitions[name] = line(cell(name), "=", found)
-        return cell(self._names[node])
+        return cell(self._names[key])
 
     def _fresh(self, letter: str) -> str:
         taken = {*self._names.values(), *self.story.model, *self.story.parameters}
@@ -117,6 +117,11 @@ class Printer:
         name, (args, kwargs) = node.operation, node.call
         if name == "getitem":
             return indexed(self.atom(args[0]), *map(self._subscript, _indices_of(node)))
+        if name == "setitem":
+            index = args[1] if isinstance(args[1], tuple) else args[1:2]
+            cells = indexed(self.atom(args[0]), *map(self._subscript, index))
+            assigned = joined(" = ", [cells, self._given(args[2])])
+            return function("replaced", joined(", ", [self.formula(args[0]), assigned]))
         if name.startswith("r") and name[1:] in {*_SIGNS, "pow"}:
             name, args = name[1:], args[::-1]
         if name in {*_SIGNS, "pow"} and len(args) == 2 and not kwargs:

@@ -66,7 +66,9 @@ class SVISteps(Stepper):
         whole = batch_size is None or batch_size >= data.num_documents
         if not whole:
             check_batched(program.story)
-        parts = [(data, {})] if whole else batches(data, listed, batch_size or 0)
+        # The kernels' places count the documents of the whole corpus.
+        apart = None if plates or data.layout.num_context else program.story
+        parts = [(data, {})] if whole else batches(data, listed, batch_size or 0, apart)
         #: Each minibatch, and its rows of each plate's elements.
         self.batches = [(plates.on(x) if plates else Batch(x, []), rows) for x, rows in parts]
         self.stride = max(2, (100 if estimator == "sampled" else 10) // len(self.batches))
