@@ -22,7 +22,7 @@ _SMALL = 300
 #: The dense steps cost the square of the topics. Beyond so many, they are in float32, the singular
 #: vectors are only approximate, and the rotations are cut in proportion.
 _MANY_TOPICS = 100
-#: The rows that one matrix product prepares for their least squares.
+#: The rows that are prepared together for their least squares, which stay in the cache.
 _ROWS_AT_ONCE = 32
 #: A smaller share of the largest singular value is rounding.
 _LEAST = {"float64": 1e-6, "float32": 1e-3}
@@ -74,8 +74,8 @@ def _factorise(counts: sparse.csr_array, size: int, generator: np.random.Generat
     documents = _varimax(_leading(scaled, size, generator), generator).T
     topics, weights = (np.ascontiguousarray(a.clip(0)) for a in (documents @ scaled, documents))
     for _ in range(_FACTORISATION_STEPS):
-        _improve(weights, topics, topics @ scaled.T)
-        _improve(topics, weights, weights @ scaled)
+        _improve(weights, topics, scaled)
+        _improve(topics, weights, scaled.T)
 
     topics = topics / word_scale
     shares = topics.sum(1) * (weights / document_scale).sum(1)
@@ -117,8 +117,10 @@ def _varimax(vectors: np.ndarray, generator: np.random.Generator) -> np.ndarray:
     rotation, size = rotation.astype(vectors.dtype), vectors.shape[1]
     for _ in range(_ROTATIONS * _MANY_TOPICS // max(size, _MANY_TOPICS)):
         rotated = vectors @ rotation
-        squares = rotated * rotated
-        left, values, right = np.linalg.svd(vectors.T @ (rotated * (squares - squares.mean(0))))
+        pull = rotated * rotated
+        pull -= pull.mean(0)
+        pull *= rotated
+        left, values, right = np.linalg.svd(vectors.T @ pull)
         rotation = left @ right
         if values.sum() <= before * (1 + 1e-6):
             break
@@ -127,13 +129,14 @@ def _varimax(vectors: np.ndarray, generator: np.random.Generator) -> np.ndarray:
     return rotated * np.sign((rotated * rotated * rotated).sum(0))
 
 
-def _improve(factor: np.ndarray, other: np.ndarray, target: np.ndarray) -> None:
-    """Least squares for each row in turn, kept non-negative. `target` is `other` times the data."""
-    gram, target = other @ other.T, np.ascontiguousarray(target)
+def _improve(factor: np.ndarray, other: np.ndarray, data: sparse.sparray) -> None:
+    """Least squares for each row in turn, kept non-negative, so that data ~ factor^T other."""
+    gram = other @ other.T
     for low in range(0, len(factor), _ROWS_AT_ONCE):
         rows = slice(low, low + _ROWS_AT_ONCE)
         own, outside = gram[rows, rows], gram[rows].copy()
         outside[:, rows] = 0
-        block, rest = factor[rows], target[rows] - outside @ factor
+        block, rest = factor[rows], outside @ factor
+        np.subtract((data @ other[rows].T).T, rest, out=rest)
         for k in np.flatnonzero(own.diagonal()):
             block[k] = (block[k] + (rest[k] - own[k] @ block) / own[k, k]).clip(0)

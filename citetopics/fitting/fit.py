@@ -30,7 +30,7 @@ from citetopics.fitting.saving.checkpoints import Checkpoints, with_saved_start
 from citetopics.fitting.using.result import Fit
 from citetopics.inference.loop import Plan, Run, optimise
 from citetopics.utils.distributed import DistributedGroup
-from citetopics.utils.isolation import isolated, limited
+from citetopics.utils.isolation import isolated, limited, serial_blas
 from citetopics.utils.processes import ProcessGroup
 
 #: How each start departs from the paper.
@@ -299,11 +299,12 @@ class _Job:
                 plan = replace(
                     plan, watch=watcher(self.callback, so_far, seed, isinstance(method, Gibbs))
                 )
-            if saved is None:
-                return optimise(stepper, plan, started), method.outcome(stepper, problem)
-            resumed, offer = saved.resume(stepper, settings), partial(saved.offer, stepper)
-            settings["start"] = saved.identity["settings"]["start"]
-            run = optimise(stepper, plan, started - saved.warmed_seconds, resumed, offer)
+            with serial_blas():
+                if saved is None:
+                    return optimise(stepper, plan, started), method.outcome(stepper, problem)
+                resumed, offer = saved.resume(stepper, settings), partial(saved.offer, stepper)
+                settings["start"] = saved.identity["settings"]["start"]
+                run = optimise(stepper, plan, started - saved.warmed_seconds, resumed, offer)
             return run, method.outcome(stepper, problem)
 
         return gather(*climb(), self.leave_out)

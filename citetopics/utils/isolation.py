@@ -6,7 +6,7 @@ Torch is imported on use, so that a command that needs none does not wait for it
 
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 
 from threadpoolctl import ThreadpoolController
@@ -53,3 +53,8 @@ def limited(threads: int | None) -> Iterator[None]:
             stack.enter_context(_libraries().limit(limits=threads, user_api="blas"))
             torch.set_num_threads(threads)
         yield
+
+
+def serial_blas() -> AbstractContextManager:
+    """After a product, OpenBLAS's threads spin for a while, on the cores that our kernels need."""
+    return _libraries().limit(limits=1, user_api="blas")
