@@ -66,11 +66,22 @@ def check_model(
 ) -> str:
     """Raise `CitetopicsError` at the first fault; otherwise say what was checked, a line each.
 
+    At random parameters, it checks that:
+
+    - the model and guide agree in sites, plates, shapes and supports, with finite densities;
+    - each site's term is within five standard errors of Pyro's sampled estimate;
+    - the minibatches average to the whole corpus;
+    - the predicted probabilities of a plate's values sum to one;
+    - no derived update lowers the objective, if there is an exact bound;
+    - the kernel agrees with autograd, in the bound and after an iteration;
+    - each of `updates` equals the derived one or, where that has no closed form, raises the
+      objective.
+
     Args:
         corpus: a small one. By default twelve made-up documents, with links and the metadata
             `label`, `authors`, `year` and `score`.
         updates: hand-written updates by parameter. Each takes a `State` and returns that
-            parameter's next value.
+            parameter's next value. That of a point-estimated table must add `model.pseudo_count`.
         draws: for the sampled bound. Four times as many find a fault of half the size.
     """
     if not isinstance(model, Model):

@@ -33,6 +33,11 @@ class TopicTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
     which a model of links needs. A missing string, such as None or NaN, is a document without
     words.
 
+    A training text becomes its row of `fit_.proportions`, and a new one is inferred with the topics
+    smoothed in the same way, so a pipeline's next step does not learn from memorised documents.
+    `score` is minus the log perplexity of the texts that were not trained on, or of all if all
+    were, and minus infinity if no word is known.
+
     Args:
         model: a class such as `CTM`, or any function from a number of topics to a model. By
             default, `LDA`.

@@ -20,6 +20,7 @@ from threadpoolctl import threadpool_limits
 
 import citetopics as ct
 from citetopics.fitting.using.completion import split_words
+from citetopics.utils.isolation import isolated
 
 PEERS = {"hpfrec": hpfrec, "pyro_prodlda": pyro_prodlda}
 SMOOTHING = [{"pseudo_count": count} for count in (0.01, 0.1, 0.3, 1.0)]
@@ -110,9 +111,9 @@ def words(
         chances, seconds = PEERS[model](train.counts, seen, 20, **settings, **options)
     else:
         fit, seconds = timed(model_of(model, 20, **settings), train, **options)
-        new = fit.posterior_of(ct.Corpus(seen, metadata=test.metadata.reset_index(drop=True)))
-        rows, columns = map(torch.arange, seen.shape)
-        chances = new.predictor.matrix("words", rows, columns).numpy()
+        with isolated():
+            new = fit.posterior_of(ct.Corpus(seen, metadata=test.metadata.reset_index(drop=True)))
+            chances = new.predictor.matrix("words", *map(torch.arange, seen.shape)).numpy()
     logs = hidden.data @ np.log(chances[hidden.nonzero()])
     return {"perplexity": np.exp(-logs / hidden.sum()), "seconds": seconds}
 

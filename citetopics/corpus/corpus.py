@@ -27,6 +27,21 @@ class Corpus:
         metadata: a DataFrame with a row for each document, such as labels, authors or a `year`.
         targets: the id of each column of `links`, where these are not the corpus's own
             documents. A test set uses it to cite the training set.
+
+    Attributes:
+        counts, links: as CSR arrays. The other arguments are attributes too, and `len(corpus)` is
+            the number of documents. `corpus[rows]` gives those documents, for scikit-learn.
+        originals: the id of the document that each row is a copy of.
+        text_settings: how `read_corpus` turned text into counts.
+        account: what it found. `merged_records` counts those, and `matched_by_id`, `_doi`, `_title`
+            and `_citation` count references, so a link that two databases give counts twice. An
+            unmatched reference is in `dangling_links` if it has a DOI or is one of the
+            `ambiguous_references`, and otherwise in `references_without_doi`.
+        matches: which reference matched which document. A fit does not keep it.
+        texts: each document's text as it was read, or None. No fit or saved corpus keeps it.
+        left_out: the hundred commonest words that were not counted, with their totals.
+        target_titles, target_years: of outside works. A title is author, year, source, volume
+            and page.
     """
 
     def __init__(

@@ -86,6 +86,7 @@ class Observed:
         return self._built[key]
 
     def tensor(self, array: np.ndarray) -> Tensor:
+        """A copy of the array, on the data's `device`."""
         return torch.tensor(array, device=self.device)
 
     @property

@@ -24,6 +24,10 @@ class Pairs:
         citing, citable: a mask over the documents.
         dates: a number for each document, NaN where it is unknown.
         originals: an integer for each document, equal for copies of one document.
+
+    Attributes:
+        num_documents, num_links, num_absent: D, L and A. `len(pairs)` is L + A.
+        citing, cited: the two ends of each link.
     """
 
     def __init__(

@@ -42,10 +42,10 @@ class Data(Observed):
         vocabulary: the V words, or None if the corpus has only numbers for them.
         alpha: the Dirichlet prior, (K,).
         lengths: the number of words in each document, (D,).
-        words, links, cited_words: the whole of each plate, even within a minibatch.
+        documents, words, links, cited_words: the whole of each plate, even within a minibatch.
         target_documents: each target's place among the D documents, (M,), or -1 if it has none.
         pairs: `len(pairs)`, `pairs.num_links` and `pairs.density` describe the pairs plate.
-        start: initial values for `pyro.param`.
+        start, seed: initial values for `pyro.param`, and the seed that sets them.
     """
 
     def __init__(
@@ -145,7 +145,11 @@ class Data(Observed):
 
     def column(self, name: str) -> Tensor:
         """A metadata column as a covariate, (D,): numbers as floats with NaN where missing, and
-        anything else as its place among the `categories`, or -1."""
+        anything else as its place among the `categories`, or -1.
+
+        Text that holds numbers counts as numbers, unless the column has the dtype "category". Text
+        is not split at semicolons.
+        """
         if name not in self.columns:
             values = self._categories.covariate(self.layout, name, self.warns)
             self.columns[name] = self.tensor(values)

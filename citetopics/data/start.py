@@ -109,6 +109,7 @@ class Start:
         return self.full(1.0 / max(shape[-1], 1), *shape)
 
     def full(self, value: float, *shape: int) -> Initial:
+        """One value in every cell."""
         shape = tuple(max(size, 1) for size in shape)  # An empty plate still has one element.
         return Filled(value, shape, self._data.device)
 

@@ -36,7 +36,7 @@ def evaluate(
     by_document: bool = False,
     ranked_documents: int | None = None,
 ) -> pd.DataFrame:
-    """Judge a fit on held-out documents. docs/using-a-fit.md defines each column.
+    """Judge a fit on held-out documents. docs/evaluating.md defines each column.
 
     The row "all" has all that was held out: every document's citations, and the words of those
     with no copy in training. The next rows are the documents "with_copy" and "without_copy", and

@@ -35,9 +35,23 @@ def effects(
     sampling the documents, as `estimateEffect` in R's stm does. It takes the topics as given.
     Documents without words, or without a value, are left out.
 
+    A column holds numbers if most of its values are numbers. A refusal or warning names the cell.
+
+    - `NA`, `n/a`, `null`, `-`, `unknown` and the like are missing among numbers or dates, and are a
+      category among categories. Other text among numbers, such as `<5`, is refused.
+    - `1,234.5`, `1.234,5`, `1 234`, `12%` and `$40` are read in the one notation that fits every
+      cell. Two notations or units are refused.
+    - Where both notations fit, `1.020` beside `980` is in thousands, and three decimals after a
+      point throughout are decimals. Both warn, and any other such column is refused.
+    - A code such as 9999 or -99, far from every other value, is missing, with a warning.
+    - So are 0, a year outside 1000 to 2200, and a lone 1900 or 1970-01-01 among modern years. That
+      holds wherever the library reads a date.
+
     Args:
         kind: "category" for a mean at each value, "linear" for a line, or "spline" for a smooth
-            curve. By default a spline for numbers and dates, and categories for all else.
+            curve. By default a spline for numbers and dates, and categories for all else. A spline
+            has up to five knots, is a line below 30 documents, and gives a mean of its own to a
+            value that over a quarter of the documents share.
         level: of the intervals.
         names: what to call topics, by number.
 

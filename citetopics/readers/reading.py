@@ -79,12 +79,13 @@ def read_corpus(
             those of the languages found in the text.
         stop_words: words to leave out, in place of the function words.
         extra_stop_words: words to leave out as well as the stop words.
-        min_length: the fewest characters in a word. By default 2, or one Chinese character.
-        min_documents: leave out words that are in fewer documents. The default grows with the
-            corpus: 2 for fifty documents, 50 for a million.
+        min_length: the fewest characters in a word. By default 2, or one Chinese or Korean one.
+        min_documents: leave out words that are in fewer documents. The default is 1 below 20
+            documents, and then the square root of their number over 20, rounded up, or at least 2.
         max_share: leave out words that are in more than this share of the documents.
         phrases: count words that often stand together as one, such as `neural_network`. It needs
-            the `phrases` extra.
+            the `phrases` extra. gensim joins words that meet five times with an NPMI above 0.5,
+            into phrases of up to four words that never cross punctuation or a stop word.
         clean: remove markup, placeholders and copyright notices. By default, from a database's
             exports, and from a table in which several texts have tags or notices.
         letters_only: leave out words with a numeral in them, such as `p53`, as the paper does.

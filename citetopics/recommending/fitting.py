@@ -30,7 +30,7 @@ def fit_recommender(
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Recommender:
-    """Learn to rank citations from a corpus with links. docs/recommending.md gives the method.
+    """Learn to rank citations from a corpus with links. docs/results/recommender.md has the method.
 
     Args:
         seed: for the validation folds and the topic models.

@@ -35,6 +35,8 @@ class Recommender(Ranker):
         settings: the seed, and the number of `validation_links` behind the weights.
         topic_model: the member of the ensemble whose topics `recommend` names.
         targets: the documents that can be cited.
+        ids, titles, vocabulary, metadata, text_settings: as on a `Fit`.
+        label: its name in tables.
     """
 
     label = "validated ensemble"

@@ -19,7 +19,7 @@ from citetopics.recommending.folding import proportions
 from citetopics.recommending.index import Index
 from citetopics.utils.progress import tracked
 
-#: docs/recommending.md defines them.
+#: docs/results/recommender.md defines them.
 SIGNALS = (
     *("topics", "text", "neighbours", "walk", "profile", "expanded"),
     *("times_cited", "never_cited", "references", "length"),

@@ -33,7 +33,11 @@ def is_proved(graph: Graph) -> bool:
     """Whether the graph has left nothing to test: every site is a factor that it knows, on a
     variable that starts within its range."""
     kinds = {table.kind for table in graph.tables.values()}
-    if graph.remainder or kinds & {COMPUTED, ESTIMATED} or any(x.stacked for x in graph.lookups):
+    # A stack may hide rows that do not sum to one, but a Poisson's Gamma tables need not.
+    matrices = (graph.story.matrices[rate.site] for rate in graph.rates)
+    of_rates = {site for matrix in matrices for site in (matrix.assignment, matrix.token)}
+    stacked = any(x.stacked and x.site not in of_rates for x in graph.lookups)
+    if graph.remainder or kinds & {COMPUTED, ESTIMATED} or stacked:
         return False
     priors = (graph.story.model[name] for name in graph.tables if name in graph.story.guide)
     fixed = [(name, x.constant) for site in priors for name, x in site.arguments.items()]

@@ -128,8 +128,9 @@ def _continuous(site: Statement, shape: tuple[int, ...], data: Data) -> dist.Dis
             value = torch.as_tensor(start()).detach().to(data.alpha)
             if site.plate not in (None, "documents") and value.dim() == len(prior.shape):
                 value = value.narrow(axis, 0, 1)  # A minibatch has other elements.
-            value = value.expand((*shape, *prior.shape[len(shape) :]))
-            return (value.movedim(axis, 0) if axis else value).contiguous()
+            is_one_number = value.dim() == 0  # Its repeats then take no memory.
+            value = value.expand((*shape, *prior.shape[len(shape) :])).movedim(axis, 0)
+            return value if is_one_number else value.contiguous()
 
         value = pyro.param(f"{prefix}_{site.name}", initial, constraint)
         return value.movedim(0, axis) if axis else value

@@ -84,6 +84,7 @@ class State:
         return replace(self, _values={name: store[name].detach().clone() for name in self._values})
 
     def to_fit(self) -> Fit:
+        """A `Fit` with these parameters."""
         with isolated():
             elbo, objective, _ = self._updates.score(self._values)
             values = {name: value.clone() for name, value in self._values.items()}

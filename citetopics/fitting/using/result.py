@@ -50,15 +50,20 @@ class Fit:
 
     Attributes:
         model: the `Model`; None if the fit is of a user's model that was not passed to `load`.
-        params: point estimates: `beta` (topics x words), `omega` (topics x `targets`) and so on.
+        params: point estimates: `beta` (topics x words), `omega` (topics x `targets`), `pi`,
+            `eta` (citing topic x cited topic), `mu`, `sigma` and `alpha`, as the model has them.
             A latent site outside the corpus's plates appears here as its posterior mean.
-        posterior: the variational parameters, with a row for each of `posterior_ids`.
+        posterior: the variational parameters, with a row for each of `posterior_ids`, such as
+            `gamma`, or the CTM's `lambda` and `nu2`.
             After Gibbs sampling they are those that give each site its posterior mean.
         history: iteration, seconds, elbo and objective; for Gibbs, log_joint for the last two.
         elbo_error: the standard error where the bound has no closed form, and otherwise None.
         settings: the model's and the method's, as they were used.
         departures: each way in which the fit differs from the paper's procedure.
         notes: what the fit met on the way, such as links against time.
+        converged, interrupted: whether it met its stopping rule, or was ended by Ctrl-C.
+        ids, titles, vocabulary, metadata, links, text_settings: the training corpus's. `links` has
+            a column for every document.
     """
 
     model: Any = _Deferred()
