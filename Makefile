@@ -8,7 +8,7 @@ BIN := $(VENV)/bin
 # The tensors in tests are small, so processes help where threads only contend.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 
-.PHONY: demo test lint experiments quick-experiments
+.PHONY: demo test lint docs course experiments quick-experiments
 .NOTPARALLEL:
 
 demo: $(VENV)/.has-base
@@ -22,6 +22,13 @@ lint: $(VENV)/.has-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The site, in out/site/index.html.
+docs: $(VENV)/.has-docs
+	$(ONE_THREAD) $(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --conf-dir docs/site --doctree-dir out/doctrees . out/site
+
+course: $(VENV)/.has-course
+	$(BIN)/jupyter lab course
 
 # The other files in the folder are what these scripts share.
 EXPERIMENTS := $(shell grep -l '^if __name__ == "__main__"' experiments/*.py)

@@ -13,12 +13,14 @@ from interface import RELEASED, instances
 from matplotlib import pyplot
 
 import citetopics as ct
+from citetopics import teaching
 from citetopics.cli.main import main
 from citetopics.fitting.defining import built_in
 from citetopics.inference.graph.families import FAMILIES
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", ROOT / "course" / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / name for name in ("README.md", "CHANGELOG.md", "course/README.md")]
+PAGES += sorted((ROOT / "docs").rglob("*.md"))
 
 
 #: Members that a release's reference listed by accident. CHANGELOG.md says what to use instead.
@@ -35,7 +37,7 @@ def blocks(page, language="python"):
 
 
 def name(page):
-    return str(page.relative_to(ROOT))
+    return page.relative_to(ROOT).as_posix()
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=name)
@@ -81,19 +83,27 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), link
 
 
-def test_the_reference_has_every_public_name():
-    reference = (ROOT / "docs" / "reference.md").read_text()
-    names = [*ct.__all__, *ct.explore.__all__, *ct.datasets.__all__]
-    assert [name for name in names if not re.search(rf"[`.]{name}\b", reference)] == []
+def listed_names():
+    """By the module or class that has them."""
+    rows = re.findall(r"^\| `(.+?)` \|(.*)", (ROOT / "docs" / "reference.md").read_text(), re.M)
+    return {owner: set(re.findall(r"`(\w+)`", names)) for owner, names in rows}
+
+
+@pytest.mark.parametrize("module", [ct, ct.explore, ct.datasets, ct.testing, teaching])
+def test_the_reference_has_every_public_name(module):
+    public = {name for name in module.__all__ if callable(getattr(module, name))}
+    assert listed_names()[module.__name__] - {"__version__"} == public
+
+
+def test_the_manual_is_short_and_its_table_lists_every_page():
+    manual = [page for page in PAGES if page.parent.name != "results"]
+    assert sum(len(page.read_text().split()) for page in manual) < 20_000
+    table = (ROOT / "README.md").read_text().partition("## Manual")[2]
+    assert [name(page) for page in PAGES[1:] if f"({name(page)})" not in table] == []
 
 
 def test_the_reference_lists_each_released_member_and_none_that_is_missing():
-    reference = (ROOT / "docs" / "reference.md").read_text()
-    sections = re.findall(r"^### `(.*?)`\n(.*?)(?=^#|\Z)", reference, re.DOTALL | re.MULTILINE)
-    listed = {
-        kind: set(re.findall(r"`(\w+)", " ".join(re.findall(r"^\| (.*?) \|", text, re.MULTILINE))))
-        for kind, text in sections
-    }
+    listed = {owner: names for owner, names in listed_names().items() if owner[0].isupper()}
     released, objects = json.loads(RELEASED.read_text())["members"], instances()
     found = {"Data.words": set(dir(objects["Data"].entries("pairs")))}
     for kind, instance in objects.items():

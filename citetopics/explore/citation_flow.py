@@ -26,18 +26,19 @@ def citation_graph(fit: Fit) -> pd.DataFrame:
     A citation with a document that has no words at either end is left out.
 
     Returns:
-        citing_topic, cited_topic, and
-        probability: the share of the citing topic's citations that land on the cited topic, where
-            a citation is shared among pairs by its two documents' topic proportions.
-        ratio: that over the same share for all topics. For a model with eta, these two are eta and
-            eta over the prior probability of a link.
-        citations: the number from documents mainly about one topic to those mainly about the other.
-        expected, error: their mean and standard deviation if the citations that cross topics were
-            shuffled. The error is larger where a few documents make or receive many of them.
-        p_value: the chance that such a shuffle gives at least as many.
-        needed: the fewest citations that would pass, at a false discovery rate of 5%. It is more
-            than two documents' worth.
-        supported: whether there are so many. Within a topic nothing is tested.
+        `citing_topic`, `cited_topic`, and these columns.
+
+        - `probability`: the share of the citing topic's citations that land on the cited topic,
+          where a citation is shared among pairs by its two documents' topic proportions.
+        - `ratio`: that over the same share for all topics. For a model with eta, these two are eta
+          and eta over the prior probability of a link.
+        - `citations`: the number from documents mainly about one topic to those about the other.
+        - `expected`, `error`: their mean and standard deviation if the citations that cross topics
+          were shuffled. The error is larger where a few documents make or receive many of them.
+        - `p_value`: the chance that such a shuffle gives at least as many.
+        - `needed`: the fewest citations that would pass, at a false discovery rate of 5%. It is
+          more than two documents' worth.
+        - `supported`: whether there are so many. Within a topic nothing is tested.
     """
     require_fit(fit)
     require_links(fit)
