@@ -16,9 +16,9 @@ import citetopics as ct
 from citetopics.fitting.running.stability import agreement
 
 CORPORA = {"cora": "Cora", "associated_press": "Associated Press"}
-#: With the number of seeds of each.
-CASES = {(corpus, "LDA"): 3 for corpus in CORPORA}
-CASES |= {("cora", model): 1 for model in ("LinkPLSALDA", "CTM", "PairwiseLinkLDA", "LinkLDA")}
+SEEDS = 3
+CASES = [(corpus, model) for model in ("LDA", "CTM") for corpus in CORPORA]
+CASES += [("cora", model) for model in ("LinkLDA", "LinkPLSALDA", "PairwiseLinkLDA")]
 METHODS = {
     "cavi": {},
     "online": {"method": "online"},
@@ -100,8 +100,8 @@ def main() -> None:
     quick, limit = experiment.quick, 2 if experiment.quick else None
     rows = [
         experiment.cell(run, corpus=corpus, model=model, method=method, seed=seed, limit=limit)[0]
-        for (corpus, model), seeds in (list(CASES.items())[2:3] if quick else CASES.items())
-        for seed in range(1 if quick else seeds)
+        for corpus, model in (CASES[-2:-1] if quick else CASES)
+        for seed in range(1 if quick else SEEDS)
         for method in METHODS
     ]
     plot(pd.DataFrame(rows)).savefig(experiment.path("", "png"), dpi=90)
