@@ -116,6 +116,19 @@ def test_files_of_version_3_still_know_their_program(tmp_path):
     assert resumed.history.seconds.iloc[0] == fit.history.seconds.iloc[0]
 
 
+@pytest.mark.filterwarnings("ignore:the chains disagree")
+def test_a_sampler_s_files_of_version_3_keep_their_draws_and_chains(tmp_path):
+    fit = ct.load(RELEASED.parent / "gibbs-v3.fit")
+    assert fit.elbo is None and fit.draws("theta").shape == (2, 5, 6, 2)
+    np.testing.assert_allclose(fit.params["beta"][0, :3], [0.2772, 0.3214, 0.3787], atol=1e-4)
+    np.testing.assert_allclose(fit.draws("theta")[0, 0, :3, 0], [0.8581, 0.9974, 0.9942], atol=1e-4)
+    path = shutil.copy(RELEASED.parent / "gibbs-v3.checkpoint", tmp_path)
+    options = {"starts": 2, "max_iterations": 40, "draws": 5, "threads": 1, "checkpoint": path}
+    resumed = ct.fit(ct.LinkLDA(2, pseudo_count=0.1), ct.datasets.toy(), "gibbs", **options)
+    np.testing.assert_array_equal(resumed.history.log_joint[:4], fit.history.log_joint[:4])
+    np.testing.assert_allclose(resumed.params["beta"], fit.params["beta"], atol=0.05)
+
+
 def test_a_released_fit_still_takes_numbers_in_text_for_categories(tmp_path):
     model = ct.Model(by_size, num_topics=2)
     fit = ct.load(RELEASED.parent / "by-size-v2.fit", model=model)
