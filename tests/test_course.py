@@ -64,12 +64,11 @@ def test_each_check_fails_on_the_starter_and_passes_on_the_solution(path, capsys
             exec(compile(SWITCH.sub(OWN_CORPUS, source), path.name, "exec"), namespace)
         return capsys.readouterr().out
 
-    for before, cell in zip([None, *cells], cells, strict=False):
-        if tagged([cell], "check"):
-            assert printed(cell.source).startswith("Not yet"), before.source
-            assert printed(answers[before.id], cell.source) == "Right.\n", before.source
-        else:
-            printed(cell.source)
+    # As a student would: run it all, and then go back to the exercises.
+    verdicts = {cell.id: printed(cell.source) for cell in cells}
+    for exercise, cell in zip(tagged(cells, "exercise"), tagged(cells, "check"), strict=True):
+        assert verdicts[cell.id].startswith("Not yet"), exercise.source
+        assert printed(answers[exercise.id], cell.source) == "Right.\n", exercise.source
     assert pyplot.get_fignums()
     pyplot.close("all")
 

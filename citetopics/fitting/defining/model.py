@@ -43,7 +43,8 @@ class Model:
         num_topics: K.
         alpha: the Dirichlet prior that `data.alpha` holds: one value, or one for each topic.
         estimate_alpha: make alpha a point estimate that starts there (section 4.3). It keeps the
-            shape that it was given, so a list lets each topic learn its own.
+            shape that it was given, so a list lets each topic learn its own. In a guide,
+            `data.alpha` is then 0, so that `greater_than(data.alpha)` stays valid.
         pseudo_count: added to every point-estimated table of probabilities, so that an unseen word
             is not impossible. 0.01 by default, and 0 under `preset="paper"`. "auto" learns it from
             the training documents.
