@@ -11,7 +11,7 @@ from importlib.util import find_spec
 import numpy as np
 import pandas as pd
 import torch
-from common import Experiment, example
+from common import Experiment, example, grid
 from families_peers import hpfrec, pyro_prodlda
 from recommender import Split, lexical
 from simulated import simulated
@@ -25,6 +25,7 @@ from citetopics.utils.isolation import isolated
 PEERS = {"hpfrec": hpfrec, "pyro_prodlda": pyro_prodlda}
 SMOOTHING = [{"pseudo_count": count} for count in (0.01, 0.1, 0.3, 1.0)]
 SHAPES = [{"shape": shape} for shape in (0.03, 0.1, 0.3, 1.0)]
+PRIORS = grid(shape=(0.3, 0.1, 0.03), rate=(0.3, 3.0))
 #: By model: its settings to choose among, and the options of its fit.
 TEXT = {
     "LDA": (SMOOTHING, {}),
@@ -118,25 +119,42 @@ def words(
     return {"perplexity": np.exp(-logs / hidden.sum()), "seconds": seconds}
 
 
-def tuned(experiment: Experiment, model: str, corpus: str, grid: list[dict], options: dict) -> list:
+def tuned(
+    experiment: Experiment, model: str, corpus: str, tried: list[dict], options: dict
+) -> list:
     keys = {"model": model, "corpus": corpus, "options": options, "quick": experiment.quick}
-    if len(grid) > 1 and not experiment.quick:
-        tried = [experiment.cell(words, settings=x, tuning=True, **keys)[0] for x in grid]
-        grid = [min(tried, key=lambda row: row["perplexity"])["settings"]]
-    return experiment.cell(words, settings=grid[0], tuning=False, **keys)
+    best = tried[0]
+    if len(tried) > 1 and not experiment.quick:
+        rows = [experiment.cell(words, settings=x, tuning=True, **keys)[0] for x in tried]
+        best = min(rows, key=lambda row: row["perplexity"])["settings"]
+    return experiment.cell(words, settings=best, tuning=False, **keys)
 
 
-def citations(corpus: str, min_links: int) -> list[dict]:
-    """The blends are shown at the weight that is best on the test set, which flatters them."""
+def citations(corpus: str, quick: bool) -> list[dict]:
+    """The Poisson model with its paper's priors and with tuned ones, and in the recommender."""
+    min_links = 4 if quick else 2
     split = Split(corpus, min_links, 0)
     rows = [row for row in lexical(corpus, min_links, 0) if row["method"] == "TF-IDF"]
-    scores = {}
-    for name in ("LinkLDA", "LinkPLSALDA", "poisson_factorisation"):
-        scores[name] = ct.fit(model_of(name, 25), split.train, threads=1).link_scores(split.test)
-        rows.append(split.judge(name, "", scores[name].to_numpy()))
-    recommender = ct.fit_recommender(split.train, 0, threads=1)
-    own = np.vstack([block for _, block in recommender.score_blocks(split.test)]).clip(1e-300)
-    poisson = scores["poisson_factorisation"].to_numpy().clip(1e-300)
+    inner, held = split.train.split(seed=1, test_share=0.3)
+
+    def fitted(name: str, corpus: ct.Corpus, **settings: float) -> ct.Fit:
+        return ct.fit(model_of(name, 25, **settings), corpus, threads=1)
+
+    def recall(priors: dict) -> float:
+        fit = fitted("poisson_factorisation", inner, **priors)
+        return ct.evaluate(fit, held).recall_at_10["all"]
+
+    priors = PRIORS[0] if quick else max(PRIORS, key=recall)
+    for name, settings in (
+        ("LinkLDA", {}),
+        ("LinkPLSALDA", {}),
+        ("poisson_factorisation", PRIORS[0]),
+        ("poisson_factorisation", priors),
+    ):
+        scores = fitted(name, split.train, **settings).link_scores(split.test).to_numpy()
+        rows.append(split.judge(name, str(settings or ""), scores))
+    own = ct.fit_recommender(split.train, 0, threads=1).link_scores(split.test).to_numpy()
+    own, poisson = own.clip(1e-300), scores.clip(1e-300)
     for weight in (0, 0.1, 0.3, 1):
         blend = np.log(own) + weight * np.log(poisson)
         rows.append(split.judge("recommender", f"with Poisson to the power {weight}", blend))
@@ -176,12 +194,12 @@ if __name__ == "__main__":
             )
         experiment.table(rows, "memory")
         rows = []
-        for name, (grid, options) in TEXT.items():
+        for name, (tried, options) in TEXT.items():
             if name != "hpfrec" or find_spec("hpfrec"):
-                rows += tuned(experiment, name, "cora", grid, options)
+                rows += tuned(experiment, name, "cora", tried, options)
         weights = [{"weight": weight, "pseudo_count": 0.1} for weight in (0.01, 0.1, 1.0)]
-        for name, grid in (("LDA", [{"pseudo_count": 0.1}]), ("topics_over_time", weights)):
-            rows += tuned(experiment, name, "associated_press", grid, {"tolerance": 1e-5})
+        for name, tried in (("LDA", [{"pseudo_count": 0.1}]), ("topics_over_time", weights)):
+            rows += tuned(experiment, name, "associated_press", tried, {"tolerance": 1e-5})
         experiment.table(pd.DataFrame(rows).drop(columns=["tuning", "quick"]), "words")
         names = ("blockmodel", "blockmodel mixed", "PairwiseLinkLDA")
         experiment.table(
@@ -189,5 +207,5 @@ if __name__ == "__main__":
         )
         rows = []
         for name in ("citeseer",) if quick else ("citeseer", "cora"):
-            rows += experiment.cell(citations, corpus=name, min_links=4 if quick else 2)
+            rows += experiment.cell(citations, corpus=name, quick=quick)
         experiment.table(rows, "citations")
