@@ -1,5 +1,6 @@
 """The error and the warning that the library raises, and the checks on plain arguments."""
 
+import inspect
 import math
 import warnings
 from collections.abc import Collection, Iterator
@@ -16,7 +17,11 @@ class CitetopicsWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, CitetopicsWarning, stacklevel=3)
+    """It points at the caller's own line, however deep in the library it arises."""
+    level, frame = 1, inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").startswith("citetopics."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, CitetopicsWarning, stacklevel=level)
 
 
 def first_line(error: Exception) -> str:

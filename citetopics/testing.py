@@ -41,6 +41,7 @@ from citetopics.inference.graph.tracing import (
     replay,
     trace,
     values_of,
+    without_computed,
 )
 from citetopics.inference.svi.batches import batches
 from citetopics.utils.isolation import isolated
@@ -48,6 +49,8 @@ from citetopics.utils.isolation import isolated
 __all__ = ["check_model"]
 
 _STANDARD_ERRORS = 5.0
+#: An error above this share of the bound would hide any fault.
+_TOO_NOISY = 0.2
 _SOFTMAX_DRAWS = 4096
 _SWEEPS = 3
 #: The nats by which one rare outcome of a discrete site may differ from the usual one.
@@ -175,7 +178,8 @@ def _against_pyro(program: Program, values: Values, draws: int) -> str:
     def pyros() -> dict[Term, float]:
         """The terms that `Trace_ELBO` adds up."""
         guide = poutine.trace(program.guide).get_trace(*arguments)
-        model = poutine.trace(poutine.replay(program.model, guide)).get_trace(*arguments)
+        model = poutine.trace(poutine.replay(without_computed(program.model), guide))
+        model = model.get_trace(*arguments)
         terms: dict[Term, float] = {}
         for role, sign, run in (("model", 1, model), ("guide", -1, guide)):
             run.compute_log_prob()
@@ -205,9 +209,13 @@ def _against_pyro(program: Program, values: Values, draws: int) -> str:
             )
     totals = np.array([sum(terms.values()) for terms in runs[1]])
     total = np.mean([sum(terms.values()) for terms in runs[0]])
+    noise = totals.std() / draws**0.5
+    verdict = (
+        "agrees site by site" if noise < _TOO_NOISY * abs(totals.mean()) else "cannot be compared"
+    )
     line = (
-        f"bound: {total:,.1f} ({program.estimator}) agrees site by site with Pyro's sampled "
-        f"{totals.mean():,.1f} ± {totals.std() / draws**0.5:,.1f}"
+        f"bound: {total:,.1f} ({program.estimator}) {verdict} with Pyro's sampled "
+        f"{totals.mean():,.1f} ± {noise:,.1f}"
     )
     gap = (
         0.0 if program.refusal else total - program.bound(values, program.few_pairs).total().item()

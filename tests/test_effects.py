@@ -140,7 +140,7 @@ def test_the_command(fit, tmp_path, monkeypatch, capsys):
     np.testing.assert_allclose(table.high, ct.explore.effects(fit, "$\\journal$").high)
     assert table.value[:3].tolist() == ["$\\a$", "'=B", "C"]
     assert (printed[0], printed[3]) == ("topic  0  Genes", "topic  1  Stars")
-    assert printed[5].split()[0] == "high" and printed[5].endswith("at =B")
+    assert printed[5].split()[0] == "higher" and printed[5].endswith("at =B")
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
     (tmp_path / "names.json").write_text('["Genes"]')
     assert main(line) == 1

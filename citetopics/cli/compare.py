@@ -70,8 +70,10 @@ def run(args: Namespace) -> None:
     say_table(_shown(table).set_axis(headings))
     if args.seeds > 1:
         say(f"Each figure is the mean of {args.seeds} seeds, and sd their standard deviation.")
+    if "completion_difference" in table and len(table) > 1:
+        say("'vs first' is the perplexity above the first row's, with its standard error.")
     if len(groups) > 1:
-        say("Bounds of different models do not compare: judge between them by perplexity and rkl.")
+        say("Bounds of different models do not compare: judge between them on the test documents.")
 
 
 def _plan(args: Namespace) -> list[list[_Trial]]:
@@ -161,8 +163,18 @@ def _training(fits: _Fits) -> "pd.DataFrame":
 
 
 def _shown(table: "pd.DataFrame") -> "pd.DataFrame":
+    import numpy as np
+
     names = [name + end for name in _SHOWN for end in ("", "_deviation") if name + end in table]
     shown = table[names].assign(gap=table.gap.map("{:.2%}".format, na_action="ignore"))
+    if "completion_difference" in table and "perplexity" in shown and len(table) > 1:
+        loss, error = (
+            table[f"completion_difference{end}"] / table.completion_tokens for end in ("", "_error")
+        )
+        pairs = zip(np.expm1(-loss), error, strict=True)
+        cells = [f"{more:+.1%} +- {by:.1%}" if by > 0 else None for more, by in pairs]
+        place = max(n for n, name in enumerate(names) if name.startswith("perplexity"))
+        shown.insert(place + 1, "vs first", cells)
     return shown.rename(columns=lambda name: "sd" if name.endswith("_deviation") else name)
 
 

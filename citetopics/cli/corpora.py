@@ -168,7 +168,9 @@ def split(corpus: "ct.Corpus", args: Namespace) -> tuple["ct.Corpus", "ct.Corpus
         raise ct.CitetopicsError(f"--split takes a seed of 0 or more, not {args.split}")
     by = args.split_by or "random"
     train, test = corpus.split(args.split, by=by, **given(args, "test_share"))
-    note(f"split into {len(train):,} training and {len(test):,} test documents")
+    copies = len(set(train.originals) & set(test.originals))
+    both = f", of which {copies:,} stay in training too, since others cite them" * bool(copies)
+    note(f"split into {len(train):,} training and {len(test):,} test documents{both}")
     return train, test
 
 

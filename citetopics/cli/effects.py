@@ -1,6 +1,6 @@
 """Estimate each topic's prevalence against a year, a number or a category.
 
-It prints where each topic is most surely low and high, with 95% intervals.
+It prints each topic's clearest contrast, with 95% intervals.
 """
 
 from argparse import ArgumentParser, Namespace
@@ -55,10 +55,11 @@ def _say_extremes(table: "pd.DataFrame") -> None:
     for topic, rows in table.groupby("topic"):
         say(f"topic {topic:>2}  {rows.label.iloc[0]}")
         if rows.low.max() > rows.high.min():
-            say(f"{'low':>12}  {_estimate(rows.loc[rows.high.idxmin()])}")
-            say(f"{'high':>12}  {_estimate(rows.loc[rows.low.idxmax()])}")
+            say(f"{'lower':>12}  {_estimate(rows.loc[rows.high.idxmin()])}")
+            say(f"{'higher':>12}  {_estimate(rows.loc[rows.low.idxmax()])}")
         else:
             say(f"{'':9}every interval overlaps every other")
+    say("", "Each pair has the intervals that are furthest apart, and need not be the extremes.")
 
 
 def _estimate(row: Any) -> str:

@@ -65,7 +65,7 @@ def say_topics(fit: "ct.Fit", words: int = 8, documents: int = 3, by: str = "dis
 
     if not fit.has_topics:
         return
-    if by == "distinctive" and (common := common_words(fit.params["beta"], fit.training)):
+    if by == "distinctive" and (common := common_words(fit.table("beta"), fit.training)):
         say(f"common to the collection: {', '.join(common)}")
     labels = fit.topic_labels(None, words, by)
     if fit.theta.family == "none":  # Without proportions the topics have no weights.

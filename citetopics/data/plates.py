@@ -260,6 +260,12 @@ class Data(Observed):
         changed._chosen = self._chosen | chosen
         return changed
 
+    def reading(self, plate: str) -> "Data":
+        """The same data, in which the story does not pass over this plate."""
+        changed = copy.copy(self)
+        changed.unread = self.unread - {plate}
+        return changed
+
     def is_whole(self, plate: str) -> bool:
         """Whether a plate has all of its elements, and not a minibatch or a sample of them."""
         return plate not in self._chosen

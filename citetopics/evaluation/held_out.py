@@ -115,7 +115,8 @@ def _warn_if_worse_than_unigrams(fit: Fit, columns: dict[str, np.ndarray]) -> No
     if (loss := (columns["unigram_completion"] - columns["completion"])[new].sum()) > 0:
         warn(
             f"{fit.settings['model']} predicts held-out words worse than their frequencies "
-            f"alone do, by {loss / columns['completion_tokens'][new].sum():.3g} nats a word"
+            f"alone do, by {loss / columns['completion_tokens'][new].sum():.3g} nats a word under "
+            f'{fit.settings["method"]}: on a small corpus, try fewer topics, or pseudo_count="auto"'
         )
 
 

@@ -43,7 +43,7 @@ def plot_topics(
     ax.set_yticks(range(len(chosen)), ticks, parse_math=False)
     ax.set(xlabel="share of the words, %", ylim=(len(chosen) - 0.4, -0.6))
     if by == "distinctive" and fit.has_topics:
-        common = ", ".join(common_words(fit.params["beta"], fit.training))
+        common = ", ".join(common_words(fit.table("beta"), fit.training))
         title = common and f"common to the collection: {truncated(common, _LETTERS)}"
         ax.set_title(title, loc="right", size="medium", parse_math=False)
     return ax

@@ -211,13 +211,13 @@ def _best_of(starts: int, job: "_Job", seed: int, started: float) -> Fit:
         better = latest.history.objective.iloc[-1] > best.history.objective.iloc[-1]
         best, other = (latest, best) if better else (best, latest)
         if other.has_topics and not other.interrupted:
-            topics.append(other.params["beta"])
+            topics.append(other.table("beta"))
     best.interrupted = latest.interrupted
     if starts > 1:
         best.settings["starts"] = starts
         best.departures.append(f"the best of {starts} starts")
     if topics:
-        best.settings["stability"] = stability(best.params["beta"], topics).tolist()
+        best.settings["stability"] = stability(best.table("beta"), topics).tolist()
     return best
 
 

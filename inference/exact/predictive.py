@@ -251,7 +251,7 @@ class Predictor:
             enumerable = own.estimator != "sampled" and site.fn.has_enumerate_support
             return own.enumerate(site) if enumerable else site.fn.sample()
 
-        data = self.program.few_pairs.with_entries({plate: entries})
+        data = self.program.few_pairs.with_entries({plate: entries}).reading(plate)
         joint = torch.zeros(entries.size)
         whole = trace(self.program.model, (data,), choose, dims=own.dims)
         run = whole.values()

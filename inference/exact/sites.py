@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.distributions import constraints
+from torch.distributions import Multinomial, constraints
 
 from citetopics.distributions import TableCategorical
 from citetopics.errors import CitetopicsError, first_line
@@ -19,6 +19,7 @@ from citetopics.inference.graph.tracing import Site, unwrap
 
 #: Torch clamps small probabilities, so two log densities can agree only above this.
 _CLAMPED = -15.0
+_TOTAL_COUNT = ", here with total_count=int(data.lengths.max())"
 
 
 def check_sites(bound: Bound) -> None:
@@ -41,6 +42,8 @@ def check_sites(bound: Bound) -> None:
             raise CitetopicsError(
                 f"site {name!r} in the {role} has a value outside its support, "
                 f"{site.fn.support}: use a distribution that covers it"
+                + _TOTAL_COUNT
+                * isinstance(unwrap(site.fn)[0], Multinomial)
             )
         same = (ours.clamp_min(_CLAMPED) - logs.clamp_min(_CLAMPED)).abs() < 1e-4
         if not (same | ignored).all():

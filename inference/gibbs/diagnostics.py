@@ -28,16 +28,9 @@ def r_hat(draws: np.ndarray) -> np.ndarray:
 
 
 def disagreement(quantities: dict[str, np.ndarray]) -> tuple[str, float] | None:
-    """One whose R-hat is too large, with that; the likeliest are tried first, as R-hat is slow."""
-
-    def drift(name: str) -> float:
-        halves = np.concatenate([half.mean(1) for half in np.array_split(quantities[name], 2, 1)])
-        return halves.var() / (quantities[name].var() or 1)
-
-    for name in sorted(quantities, key=drift, reverse=True):
-        if (found := r_hat(quantities[name][..., None]).item()) > LARGEST_R_HAT:
-            return name, found
-    return None
+    """The one with the largest R-hat, and that, if it is too large."""
+    found = np.nan_to_num(r_hat(np.stack(list(quantities.values()), -1)), posinf=np.inf)
+    return (list(quantities)[found.argmax()], found.max()) if found.max() > LARGEST_R_HAT else None
 
 
 def summary(draws: np.ndarray, index: pd.Index) -> pd.DataFrame:

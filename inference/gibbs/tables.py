@@ -77,6 +77,8 @@ def _check_sites(graph: Graph) -> None:
     for site in (site for site in graph.story.model.values() if site.name not in known):
         if site.reads(MEAN):
             raise refusal(site.name, "reads the mean of each document's topic assignments")
+        if site.name in graph.story.matrices:
+            raise refusal(site.name, "is no Poisson of a product whose factors are all Gamma draws")
         if read := {name for part in (*site.inputs, site.weight) for name in part.reads(DRAW)}:
             raise refusal(site.name, f"reads site {min(read)!r}, and is no lookup in a table")
     for group in (group for group in graph.groups if group.scale != 1):

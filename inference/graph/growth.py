@@ -90,7 +90,7 @@ def stands_apart(story: Story) -> bool:
     return bool(story.dense) and not (is_tied or any(is_read_by_others(story, x) for x in drawn))
 
 
-def check_new_documents(story: Story, num_training: int) -> None:
+def check_new_documents(story: Story, num_training: int | None, hidden: Collection) -> None:
     """Of a story that was read on other documents than it was fitted to."""
     for site in (site for site in story.statements.values() if site.plate != "cited_words"):
         for table, (first, *_) in _picks(site):
@@ -100,6 +100,11 @@ def check_new_documents(story: Story, num_training: int) -> None:
                     f"site {site.name!r} reads a tensor with a row for each training document, "
                     "which says nothing of new ones: put it in the metadata, and use data.column"
                 )
+        if site.observed and site.value.leaf(COLUMN) == "doc" and site.plate not in hidden:
+            raise CitetopicsError(
+                f"site {site.name!r} observes which training document an element is in, so it "
+                "cannot score the elements of new ones: test on documents without any"
+            )
         if site.plate and any("documents" in part.reads(kinds.POOLED) for part in site.inputs):
             warn(
                 f"site {site.name!r} reads a statistic of all the documents, such as a mean, so a "

@@ -141,7 +141,9 @@ def feasible(site: Site) -> Tensor:
 
 def declarations(model: Callable, guide: Callable, arguments: tuple) -> dict[str, Declared]:
     """Every parameter in the order of first use, the guide's first."""
-    with isolated(), torch.no_grad(), Declarations() as seen:
+    seen = Declarations()
+    seen.expects_modules = True
+    with isolated(), torch.no_grad(), seen:
         sites = trace(guide, arguments, feasible)
         seen.in_model = True
         replay(model, arguments, values_of(sites))

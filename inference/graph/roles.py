@@ -1,7 +1,7 @@
 """What a story's sites mean to a prediction: which generate the text, and which say more."""
 
 from citetopics.errors import CitetopicsError
-from citetopics.inference.graph.expressions import COLUMN, DRAW, METADATA, WHOLE, Expression
+from citetopics.inference.graph.expressions import COLUMN, DRAW, METADATA, PICKED, WHOLE, Expression
 from citetopics.inference.graph.statements import Statement, Story
 
 TERM_OF_PLATE = {
@@ -123,11 +123,25 @@ def proportions_of(story: Story) -> Expression | None:
     if "theta" in story.model and story.model["theta"].value in story.proportions:
         return story.model["theta"].value
     sites = [site for site in story.latents if site.index and site.plate not in (None, "documents")]
-    found = set()
-    for site in [site for site in sites if site.plate == "words"] or sites:
+    sites = [site for site in sites if site.plate == "words"] or sites
+    found, rivals, chosen = set(), set(), choosing_sites(story)
+    if chosen & {site.name for site in story.latents if site.plate == "words"}:
+        sites = [site for site in sites if site.name in chosen]
+    for site in sites:
         table = site.arguments["table"]
         drawn = table.leaf(DRAW)
         by_document = site.index[0].leaf(COLUMN) == "doc" and site.plate != "cited_words"
         if table in story.proportions and (by_document or (drawn and story.model[drawn].plate)):
             found.add(table.plain)
-    return found.pop() if len(found) == 1 else None
+        elif site.name in chosen and any(story.model[x].plate for x in table.reads(DRAW)):
+            rivals.add(site.size)
+    # Of two sites that each have K values and go by the document, either could be the topic.
+    return found.pop() if len(found) == 1 and next(iter(found)).shape[1] not in rivals else None
+
+
+def choosing_sites(story: Story) -> set[str]:
+    """The draws that the distribution of a word reads, or without words, that of anything seen."""
+    observed = [site for site in story.model.values() if site.observed and not site.is_factor]
+    terms = terms_of(story)
+    text = [site for site in observed if terms[site.name] == "text"]
+    return {name for site in text or observed for name in site.reads(DRAW, PICKED)}

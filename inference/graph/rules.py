@@ -309,7 +309,7 @@ _MOVES = (
 )
 MOVES = frozenset(_MOVES.split())
 _RULES: dict[str, Callable[..., Known]] = {
-    **dict.fromkeys(MOVES, _rearrange),
+    **dict.fromkeys((*MOVES, "broadcast"), _rearrange),
     **dict.fromkeys(("add", "radd"), _binary(_add)),
     **dict.fromkeys(("mul", "rmul"), _binary(_multiply)),
     **dict.fromkeys(("div", "truediv"), _binary(_divide)),

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
@@ -10,6 +11,8 @@ from citetopics.data import Data
 
 #: Shared normal sites start at least this sure, or their noise would swamp the topics.
 _SHARED_VARIANCE = 0.01
+#: A cell whose prior is below this share of the mean is meant to stay empty.
+_RULED_OUT = 1e-4
 
 
 class SitePrior(NamedTuple):
@@ -34,7 +37,13 @@ def concentration(prior: SitePrior, data: Data) -> Tensor:
             # A prior that tells the topics apart, as seed words do, gets those that suit it.
             suits = ((base - base.amin(0)) @ topics.log().T).detach().cpu()
             topics = topics[linear_sum_assignment(suits, maximize=True)[1]]
-        return base + data.num_words * topics
+        topics = topics.expand(base.shape)
+        if base.dim() > 2:  # Such as each sentiment's topics, which would otherwise stay alike.
+            # A prior that tells those apart must lead, since the counts' topics may cut across it.
+            is_led, noise = (base != base[:1]).any(), _noise(base.shape, data)
+            topics = topics.mean(-2, True) * (noise / 10).exp() if is_led else topics * noise.exp()
+        is_ruled_out = base < _RULED_OUT * base.mean()
+        return base + data.num_words * topics.where(~is_ruled_out, 0.0)
     if prior.plate != "documents":
         return base + 1
     rows = base.movedim(prior.axis, 0)
@@ -55,7 +64,14 @@ def gamma(prior: SitePrior, data: Data) -> tuple[Tensor | float, Tensor | float]
 def mean(prior: SitePrior, data: Data) -> Tensor | float:
     if _is_topics(prior, data) and len(prior.shape) == 2:
         return (data.num_words * data.start.topics(data.num_words)()).log()
-    return getattr(prior.fn, "loc", 0.0)
+    loc = getattr(prior.fn, "loc", 0.0)
+    if not prior.plate and prior.shape[:1] == (data.num_topics,):  # Or they would stay alike.
+        return loc + variance(prior).sqrt() * _noise(prior.shape, data)
+    return loc
+
+
+def _noise(shape: torch.Size, data: Data) -> Tensor:
+    return data.tensor(np.random.default_rng(data.seed).standard_normal(tuple(shape)))
 
 
 def variance(prior: SitePrior) -> Tensor:

@@ -10,6 +10,7 @@ from typing import Any
 import pyro
 import pyro.distributions as dist
 import torch
+from pyro import poutine
 from pyro.distributions.distribution import COERCIONS
 from pyro.poutine.messenger import Messenger
 from pyro.poutine.util import site_is_subsample
@@ -87,6 +88,9 @@ class Parameters(Messenger):
     """Answer `pyro.param` from a dictionary. With `hide`, outer handlers such as SVI's do not see
     these parameters."""
 
+    #: Whether a network may come whose parameters are not among the `values` yet.
+    expects_modules = False
+
     def __init__(self, values: Mapping[str, Tensor], hide: bool = True) -> None:
         super().__init__()
         self.values, self.hide = values, hide
@@ -94,7 +98,7 @@ class Parameters(Messenger):
 
     def __enter__(self) -> "Parameters":
         # Torch's modes must nest, and several runs may enter their own within this one.
-        self._substitutes = any(MODULE_MARK in name for name in self.values)
+        self._substitutes = self.expects_modules or any(MODULE_MARK in n for n in self.values)
         if self._substitutes:
             self._scope.enter_context(self._modules)
         return super().__enter__()
@@ -232,6 +236,13 @@ def on_device(program: Callable) -> Callable:
             return program(*arguments)
 
     return placed
+
+
+def without_computed(program: Callable) -> Callable:
+    """For Pyro's own traces, which refuse a `pyro.deterministic` that has the name of a site."""
+    return poutine.block(
+        program, hide_fn=lambda msg: bool((msg["infer"] or {}).get("_deterministic"))
+    )
 
 
 def averaged(site: str, z: Any, data: Data, exact: bool = False) -> Draw | None:

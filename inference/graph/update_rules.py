@@ -42,8 +42,8 @@ from citetopics.inference.priors import pseudo_count_each_way
 
 _BY_GRADIENT = {
     TABLE: "{0} * dF/d{0}, normalised",
-    POSITIVE: "a / b, where F = a log {0} - b {0}",
-    PROBABILITY: "a / (a + b), where F = a log {0} + b log(1 - {0})",
+    POSITIVE: "s_{0} / t_{0}, where F = s_{0} log {0} - t_{0} {0}",
+    PROBABILITY: "s_{0} / (s_{0} + t_{0}), where F = s_{0} log {0} + t_{0} log(1 - {0})",
 }
 #: By the argument of the prior of site {0}, whose guide has the parameters {1} and {2}.
 _OF_A_PRIOR = {
@@ -186,6 +186,8 @@ class UpdateRules:
         if not readers or block.form == POSITIVE or (others and is_a_coin):
             return []
         axes = self._axes(readers, self.story.parameters[block.names[0]].start.dim() + is_a_coin)
+        if axes == ["k", "v"] and self.graph.local.get(block.names[0]) == "documents":
+            axes = ["d", "k"]
         if is_a_coin:
             return self._coin(name, block, readers, axes[:-1])
         counts = [self._counts(site, x, axes, name) for site, x in readers]

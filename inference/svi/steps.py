@@ -18,7 +18,7 @@ from citetopics.inference.exact.bound import Bound
 from citetopics.inference.exact.checks import distinct
 from citetopics.inference.exact.program import ABSENT_PAIRS, Program
 from citetopics.inference.graph.networks import dropping_out
-from citetopics.inference.graph.tracing import Parameters, on_device
+from citetopics.inference.graph.tracing import Parameters, on_device, without_computed
 from citetopics.inference.loop import Score, Stepper
 from citetopics.inference.svi.batches import batches, check_batched
 from citetopics.inference.svi.optimisers import DecayingAdam, Given, Releasing
@@ -97,6 +97,7 @@ class SVISteps(Stepper):
 
         self.learned, self.given = Parameters({}, hide=False), Parameters({})
         model, guide = (self.learned(self.given(f)) for f in (self._model, self._guide))
+        model = model if estimator == "exact" else without_computed(model)
         nesting = max(len(site.plate_shape) for site in program.story.statements.values())
         if estimator == "exact":
             loss: Any = self._exact_loss

@@ -60,7 +60,7 @@ def report(
         "converged": bool(fit.converged),
         "chains": fit.settings.get("chains", 0),
         "modelsLinks": bool(fit.settings["links"]),
-        "common": common_words(fit.params["beta"], fit.training) if fit.has_topics else [],
+        "common": common_words(fit.table("beta"), fit.training) if fit.has_topics else [],
         "topics": topics,
         "named": [int(number) for number, name in (names or {}).items() if name],
         "trend": describe_trend(fit),

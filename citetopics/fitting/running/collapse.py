@@ -32,7 +32,7 @@ def collapsed(fit: Fit) -> str | None:
         used = weights >= _UNUSED * weights.mean()
     number = used.sum()
     if fit.has_topics:
-        roots = np.sqrt(fit.params["beta"][used])
+        roots = np.sqrt(fit.table("beta")[used])
         number = connected_components(roots @ roots.T > _ALIKE, directed=False)[0]
     if 2 * number > fit.num_topics:
         return None

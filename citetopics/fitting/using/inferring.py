@@ -98,8 +98,10 @@ class NewDocuments:
             check_hidden(story, hidden, sites)
             data = laid_out(hidden, data.numbering().keys() - story.plates).hiding(sites)
         self.program = spec.program(data, shared)
-        if data.num_documents != len(training.rows) and not self.kind:
-            check_new_documents(self.program.story, len(training.rows))
+        # With as many documents as in training, a tensor's rows do not show whose they are.
+        size = None if data.num_documents == len(training.rows) else len(training.rows)
+        if (size or len(self.context)) and not self.kind:
+            check_new_documents(self.program.story, size, data.layout.hidden)
 
     def unseen(self, new: Corpus) -> str | None:
         """Why those that have no words get the prior, though they have something else to go by."""

@@ -28,7 +28,7 @@ from citetopics.inference.graph.expressions import (
 )
 from citetopics.inference.graph.parameters import feasible
 from citetopics.inference.graph.rates import side_by_side
-from citetopics.inference.graph.roles import proportions_of
+from citetopics.inference.graph.roles import choosing_sites, proportions_of
 from citetopics.inference.graph.structure import LOCAL
 from citetopics.inference.graph.tables import covariance_of, softmax_of
 from citetopics.inference.graph.tracing import (
@@ -60,8 +60,8 @@ class Posterior:
         read = set().union(*(site.reads(PARAMETER) for site in self.story.statements.values()))
         others = [n for n, block in program.graph.blocks.items() if read.intersection(block.names)]
         others = [name for name in others if program.local.get(name, "documents") == "documents"]
-        # A point estimate that is reported normalised is kept as it is too.
-        raw = [name for name in points if name in self._normalised_tables]
+        # A point estimate whose name reports something else is kept as it is too.
+        raw = [name for name in points if name in {*self._normalised_tables, *self.story.computed}]
         return points, [name for name in others if name not in points] + raw
 
     @cached_property
@@ -134,7 +134,11 @@ class Posterior:
         topics = [
             s for s in story.latents if s.plate == "documents" and s.size == self.data.num_topics
         ]
-        topics = [site for site in topics if site.name == "theta" or table is None]
+        topics = [
+            site
+            for site in topics
+            if site.name == "theta" or (table is None and site.name in choosing_sites(story))
+        ]
         if len(topics) == 1 and "theta" not in story.computed:  # A topic for each document.
             probs = getattr(self._guide[topics[0].name].fn, "probs", torch.empty(0))
             if probs.dim() == 2:

@@ -99,7 +99,7 @@ class Fit:
             return notebook_html(repr(self), self.top_words(3) if self.has_topics else self.history)
         topics = self.topic_weights()
         topics["label"] = self.topic_labels()
-        common = self.has_topics and topic_words.common_words(self.params["beta"], self.training)
+        common = self.has_topics and topic_words.common_words(self.table("beta"), self.training)
         shared = f"; common to the collection: {', '.join(common)}" if common else ""
         return notebook_html(f"{self!r}{shared}", topics.nlargest(30, "weight"))
 
@@ -296,7 +296,7 @@ class Fit:
     def topic_labels(
         self, names: topic_words.Names = None, number: int = 4, by: str = "distinctive"
     ) -> list[str]:
-        beta = self.params["beta"] if self.has_topics else None
+        beta = self.table("beta") if self.has_topics else None
         return topic_words.labels(beta, self.training, self.num_topics, names, number, by)
 
     def specification(self) -> "Specification":
@@ -310,8 +310,7 @@ class Fit:
     @property
     def has_topics(self) -> bool:
         """Whether the model says what its topics are, by the name "beta"."""
-        shape = self.num_topics, self.training.corpus.counts.shape[1]
-        return "beta" in self.params and self.params["beta"].shape == shape
+        return self._instead_of_table("beta") is None
 
     @property
     def is_hand_written(self) -> bool:
@@ -379,16 +378,24 @@ class Fit:
         return merged
 
     def table(self, name: str) -> np.ndarray:
-        shape = (
-            self.num_topics,
-            len(self.targets) if name == "omega" else self.training.corpus.counts.shape[1],
-        )
-        if name not in self.params or self.params[name].shape != shape:
+        """As rows of probabilities, though the story may have them as weights."""
+        if (instead := self._instead_of_table(name)) is not None:
             raise CitetopicsError(
                 f"{self.settings['model']} has no parameter or site named {name!r} with a row for "
-                f'each topic: say what that is with pyro.deterministic("{name}", ...)'
+                f"each topic{instead}: say what that is with "
+                f'pyro.deterministic("{name}", ...)'
             )
-        return self.params[name]
+        table, totals = self.params[name], self.params[name].sum(1, keepdims=True)
+        return table if np.allclose(totals, 1, 0, 1e-3) else table / totals.clip(1e-300)
+
+    def _instead_of_table(self, name: str) -> str | None:
+        """None if that name is topics x words, or targets, with no negative entry."""
+        width = len(self.targets) if name == "omega" else self.training.corpus.counts.shape[1]
+        if (table := self.params.get(name)) is None:
+            return ""
+        if table.shape != (self.num_topics, width):
+            return f" (it has the shape {table.shape}, and not {(self.num_topics, width)})"
+        return " (its rows are not probabilities)" if table.min(initial=0) < 0 else None
 
 
 def require_fit(value: object) -> None:
