@@ -75,6 +75,7 @@ def test_topics_with_the_same_first_words_get_longer_labels(fit):
         0.01,
         0.01,
     )
+    beta[:, -1] += 1 - beta.sum(1)  # To the word that training never saw.
     assert with_topics(fit, beta).topic_labels()[:2] == [
         "gene0, gene1, gene2, gene3, gene4",
         "gene3, gene2, gene1, gene0, star0",
