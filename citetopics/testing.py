@@ -13,7 +13,7 @@ from torch import Tensor
 
 from citetopics.corpus.corpus import Corpus
 from citetopics.data.entries import Values
-from citetopics.data.trial import trial_corpus
+from citetopics.data.trial import MADE_UP, trial_corpus
 from citetopics.distributions import FLOOR
 from citetopics.errors import CitetopicsError, first_line, one_of, whole_number
 from citetopics.fitting.defining.model import Model
@@ -93,8 +93,13 @@ def check_model(
     with isolated(seed), pyro.get_param_store().scope():
         spec = model.specification()
         data, training = spec.prepare(trial_corpus() if corpus is None else corpus, seed)
-        problem = Problem(spec, data)
-        problem.check()
+        try:
+            problem = Problem(spec, data)
+            problem.check()
+        except CitetopicsError as error:
+            if corpus is None:
+                error.args = (f"{error}{MADE_UP}",)
+            raise
         program = problem.program
         problem.check_elements()
         refusal, values = program.refusal, perturbed(program.declared)

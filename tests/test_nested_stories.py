@@ -162,6 +162,9 @@ def test_a_float32_decoder_may_feed_the_words_plate():
 
     fit = ct.fit(ct.Model(story, guide, 2), TOY, "svi", learning_rate=0.05, max_iterations=60)
     assert fit.elbo > fit.history.elbo[0] and decoder.weight.dtype == torch.float32
+    for without_a_corpus in (ct.Model.equations, ct.testing.check_model):
+        with pytest.raises(ct.CitetopicsError, match="on a made-up corpus"):
+            without_a_corpus(fit.model)
 
 
 def test_a_link_s_observed_source_is_not_looked_up_for_new_documents():

@@ -4,6 +4,9 @@ import numpy as np
 
 from citetopics.corpus.corpus import Corpus
 
+#: What an error on it should add, since a story may have sizes of its own.
+MADE_UP = " (on a made-up corpus of 12 documents and 17 words: you may pass your own)"
+
 
 def trial_corpus() -> Corpus:
     """Its sizes all differ, so that one used for another shows."""

@@ -17,7 +17,7 @@ from citetopics.data import Data
 from citetopics.data.metadata import MissingColumn
 from citetopics.data.observed import Alpha
 from citetopics.data.sites import FittedScales
-from citetopics.data.trial import trial_corpus
+from citetopics.data.trial import MADE_UP, trial_corpus
 from citetopics.errors import CitetopicsError, one_of, positive_number, whole_number
 from citetopics.fitting.defining.simulation import simulate
 from citetopics.fitting.running.methods import METHODS
@@ -135,6 +135,10 @@ class Model:
                 program = spec.program(data)
             except MissingColumn as error:
                 raise CitetopicsError(f"{error}: pass equations a corpus that has it") from None
+            except CitetopicsError as error:
+                if corpus is None:
+                    error.args = (f"{error}{MADE_UP}",)
+                raise
             if method == "gibbs":
                 return conditionals(program.graph, data, self.pseudo_count == "auto")
             return equations(program.graph, data, program.refusal)
