@@ -91,8 +91,7 @@ def measure(model: str, method: str, shape: str) -> dict[str, float]:
 def main() -> None:
     experiment, rows = Experiment(__file__, __doc__), []
     for model, method, shapes in FITS[:1] if experiment.quick else FITS:
-        if method in ("cavi", "online"):  # Compiling takes memory too, but only once.
-            measure(model, method, "toy")
+        measure(model, method, "toy")  # Compiling takes memory too, but only once.
         for shape in shapes[:1] if experiment.quick else shapes:
             rows += experiment.cell(measure, alone=True, model=model, method=method, shape=shape)
     experiment.table(rows)

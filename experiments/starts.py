@@ -66,7 +66,7 @@ def fitted(corpus: ct.Corpus, topics: int, method: str, start: str, seed: int) -
 def recovery(method: str, start: str, seed: int, documents: int) -> dict:
     truth, corpus = planted(seed, documents)
     if method == "tomotopy":
-        beta = peers.gibbs(corpus.counts, PLANTED, seed, (documents // 3,))[0][2]["beta"]
+        beta = peers.gibbs(corpus.counts, PLANTED, seed, (documents // 3,), 0.01)[0][2]["beta"]
     else:
         beta = fitted(corpus, PLANTED, method, start, seed).params["beta"]
     return {"found": ((np.sqrt(truth) @ np.sqrt(beta).T).max(1) > FOUND).sum()}

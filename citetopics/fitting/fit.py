@@ -154,7 +154,7 @@ def fit(
         group = DistributedGroup()
     with limited(threads), isolated(seed), pyro.get_param_store().scope():
         if device == "cpu":
-            check_room(model.specification(), corpus, chosen, start, starts)
+            check_room(model.specification(), corpus, chosen, start, starts, leave_out=leave_out)
         trial = partial(_trial, method=chosen, seed=seed, start=start, shown=shown)
         asked, model = model, settled(model, corpus, seed, trial, isinstance(chosen, Gibbs))
         saving = checkpoint, seconds
@@ -247,7 +247,9 @@ class _Job:
         problem, given = Problem(spec, data), {}
         problem.check()
         if self.device == "cpu":
-            check_room(spec, self.corpus, method, self.start, problem=problem)
+            check_room(
+                spec, self.corpus, method, self.start, problem=problem, leave_out=self.leave_out
+            )
         if not named:
             given = _given(self.start, training.corpus, problem.program.declared, self.device)
         settings = self._settings(seed) | {"start": first if named else "given"}

@@ -107,14 +107,14 @@ def _blocks(engine: Engine, documents: np.ndarray) -> list[np.ndarray]:
     return [documents[low:high] for low, high in spans(starts, BLOCK)]
 
 
-def unseen_counts(counts: np.ndarray) -> np.ndarray:
+def unseen_counts(counts: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
     """Witten and Bell's (1991) allowance for what a table has not met. Both are values x rows.
 
     A row that has met n distinct values gets n more counts. They are spread by the square root of
     each value's frequency, as a topic's own words are flatter than the corpus's.
     """
-    distinct, spread = np.minimum(counts, 1).sum(0), np.sqrt(counts.sum(1) + 0.5)
-    return np.outer(spread / spread.sum(), distinct)
+    distinct, spread = np.minimum(counts, 1, out=out).sum(0), np.sqrt(counts.sum(1) + 0.5)
+    return np.outer(spread / spread.sum(), distinct, out=out)
 
 
 def _set_without(table: Table, whole: np.ndarray, fitted: Shared) -> None:
@@ -122,7 +122,7 @@ def _set_without(table: Table, whole: np.ndarray, fitted: Shared) -> None:
     rows = slice(None), slice(fitted.rows)
     values, others = table.values[rows], fitted.storage.counts[rows]
     np.subtract(whole[rows], others, out=others).clip(0, out=others)
-    values[:] = unseen_counts(others)
+    unseen_counts(others, out=values)
     if isinstance(fitted, Point):
         values += fitted.pseudo_count
     elif isinstance(fitted, SharedDirichlet):

@@ -23,6 +23,7 @@ class Sizes:
         squares: the cells of the topics x topics parameters, such as eta or sigma.
         remainder: the cells that autograd has beside the kernels.
         chains: the bytes of a sampler's chains and of the draws that they keep.
+        leaves_out: whether the documents are inferred again at the end.
     """
 
     topics: int
@@ -36,6 +37,7 @@ class Sizes:
     squares: int = 0
     remainder: int = 0
     chains: int = 0
+    leaves_out: bool = False
 
 
 class Cost(NamedTuple):
@@ -62,6 +64,8 @@ COSTS = {
     "stock svi": Cost(13.5, 10, 23, 36, 23, 100),
 }
 _NUMBER, _SQUARES, _REMAINDER = 8, 12, 14
+#: Leaving out holds so many copies of the tables and of the documents' parameters.
+_LEAVING_OUT = 4.2
 #: Each thread has its own counts for a table of up to so many bytes.
 _LARGEST_COPY = 2**27
 
@@ -94,6 +98,10 @@ def estimate(
         "what the kernels leave to autograd": _REMAINDER * sizes.remainder,
         "the chains and their draws": sizes.chains / _NUMBER,
     }
+    if sizes.leaves_out:  # The method is over by then, so only the excess counts.
+        needed = (_LEAVING_OUT + results) * (sum(sizes.tables) + sizes.local)
+        excess = max(needed + spectral * topics * sizes.words - sum(numbers.values()), 0)
+        numbers["the left-out proportions (see leave_out)"] = excess
     if spectral:  # It is over before the method begins, so only its excess counts.
         excess = max(_spectral(sizes) - sum(numbers.values()), 0)
         numbers[f"the spectral start of {topics:,} topics x {sizes.words:,} words"] = excess

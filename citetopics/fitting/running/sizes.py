@@ -28,6 +28,7 @@ def check_room(
     start: Any,
     starts: int = 1,
     problem: Problem | None = None,
+    leave_out: bool = False,
 ) -> None:
     """As for LDA before anything is built, and again once there is a `problem`'s graph."""
     if not isinstance(corpus, Corpus):
@@ -48,6 +49,7 @@ def check_room(
         sizes = _from_the_graph(problem, cost, sizes)
     if cost == "torch" and is_normal:
         sizes = replace(sizes, squares=max(topics**2, min(topics**2 * documents, _HESSIANS)))
+    sizes = replace(sizes, leaves_out=leave_out and not spec.paper)
     spectral = not spec.paper if start is None else start == "spectral"
     check_memory(sizes, cost, spectral=spectral, threads=torch.get_num_threads(), starts=starts)
 
