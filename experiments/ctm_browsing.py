@@ -14,7 +14,9 @@ from sklearn.feature_extraction.text import TfidfTransformer
 import citetopics as ct
 
 SIGMAS = {"maximum likelihood": 0.0, "shrinkage 0.5": 0.5, "defaults": None}
-SPARSITIES, DRAWN = (0.05, 0.1, 0.2, 0.3, 0.5), 0.2
+SPARSITIES = 0.05, 0.1, 0.2, 0.3, 0.5
+#: Left-out proportions correlate less than the logits that the preset regresses.
+DRAWN = dict.fromkeys(SIGMAS, 0.2) | {"defaults": 0.1}
 #: The first articles of the corpus, so that none is picked for its neighbours.
 SHOWN, NEIGHBOURS = 4, 3
 
@@ -33,7 +35,7 @@ def run(sigma: str, quick: bool) -> dict:
         sizes.append({"sparsity": sparsity} | counts)
     return {
         "words": fit.top_words(3).groupby("topic").word.agg(" ".join).tolist(),
-        "edges": ct.explore.lasso_graph(fit, DRAWN).to_dict("records"),
+        "edges": ct.explore.lasso_graph(fit, DRAWN[sigma]).to_dict("records"),
         "sizes": sizes,
     } | neighbours(fit, corpus)
 
@@ -75,10 +77,11 @@ def plot(results: list[dict]) -> Figure:
                 zorder=2 + together,
             )
         axes.set_yticks(range(len(order)), [result["words"][topic] for topic in order])
-        axes.set(title=result["sigma"], xticks=[], xlim=(0, None), ylim=(len(order) - 0.5, -0.5))
+        title = f"{result['sigma']}, {DRAWN[result['sigma']]}"
+        axes.set(title=title, xticks=[], xlim=(0, None), ylim=(len(order) - 0.5, -0.5))
         axes.spines[["top", "right", "bottom"]].set_visible(False)
     figure.suptitle(
-        f"Lasso graph, AND rule, sparsity {DRAWN}. Solid: a positive weight. Dashed: negative."
+        "Lasso graph, AND rule, with its sparsity. Solid: a positive weight. Dashed: negative."
     )
     return figure
 

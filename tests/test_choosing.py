@@ -55,6 +55,14 @@ def test_the_measures_point_to_the_planted_number(table):
     assert table.perplexity[2] - table.perplexity[4] > 3 * table.perplexity_error[2] > 0
 
 
+@pytest.mark.filterwarnings("ignore::citetopics.CitetopicsWarning")
+def test_a_link_model_is_measured_where_every_document_is_cited():
+    counts = np.random.default_rng(0).multinomial(30, planted_topics()[np.arange(30) % 3])
+    corpus = ct.Corpus(counts, links=1 - np.eye(30), ids=[f"d{n}" for n in range(30)])
+    table = ct.choose_topics(ct.LinkPLSALDA, corpus, [1, 3], max_iterations=20)
+    assert table.perplexity[3] < 0.7 * table.perplexity[1]
+
+
 def test_perplexity_leaves_out_copies_and_its_error_matches_a_bootstrap():
     random = np.random.default_rng(0)
     tokens, copied = random.integers(5, 60, 500), np.arange(500) < 100

@@ -22,4 +22,6 @@ def has_copy(training: Training, test: Corpus, counts: sparse.csr_array) -> np.n
         known, new = [*known, training.digests], [*new, digests]
     alike = pd.MultiIndex.from_arrays(new).isin(pd.MultiIndex.from_arrays(known))
     alike &= np.diff(counts.indptr) >= _TELLING_WORDS
-    return alike | (training.copies(test, counts) >= 0)
+    rows = training.copies(test, counts)
+    # A document that training knew only as a target, without its text, has taught it no words.
+    return alike | ((rows >= 0) & ((training.lengths[rows] > 0) | (lengths == 0)))
