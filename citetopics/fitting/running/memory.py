@@ -98,10 +98,11 @@ def estimate(
         "what the kernels leave to autograd": _REMAINDER * sizes.remainder,
         "the chains and their draws": sizes.chains / _NUMBER,
     }
-    if sizes.leaves_out:  # The method is over by then, so only the excess counts.
-        needed = (_LEAVING_OUT + results) * (sum(sizes.tables) + sizes.local)
-        excess = max(needed + spectral * topics * sizes.words - sum(numbers.values()), 0)
-        numbers["the left-out proportions (see leave_out)"] = excess
+    if sizes.leaves_out:  # The method is over by then, so the larger of the two counts.
+        copies, kept = _LEAVING_OUT + results, spectral * topics * sizes.words
+        last = copies * sum(sizes.tables) + kept, copies * sizes.local
+        if sum(last) > sum(numbers.values()):
+            numbers = dict(zip(numbers, last, strict=False))
     if spectral:  # It is over before the method begins, so only its excess counts.
         excess = max(_spectral(sizes) - sum(numbers.values()), 0)
         numbers[f"the spectral start of {topics:,} topics x {sizes.words:,} words"] = excess
