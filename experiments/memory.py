@@ -71,10 +71,15 @@ def random_corpus(documents: int, words: int, length: int, links: int) -> ct.Cor
     return ct.Corpus(draws(length, words), links=draws(links, documents) > 0)
 
 
+def fitted(model: str, method: str, corpus: ct.Corpus, topics: int) -> ct.Fit:
+    make = example(model)["make_model"] if model.islower() else getattr(ct, model)
+    return ct.fit(make(topics), corpus, max_iterations=2, tolerance=0, threads=1, **METHODS[method])
+
+
 def measure(model: str, method: str, shape: str) -> dict[str, float]:
     *sizes, topics = SHAPES[shape]
-    make = example(model)["make_model"] if model.islower() else getattr(ct, model)
-    corpus, fit, estimate, estimates = random_corpus(*sizes), ct.fit, memory.estimate, []
+    corpus, estimate, estimates = random_corpus(*sizes), memory.estimate, []
+    _ = ct.fit, ct.LDA  # Their imports are no part of a fit's peak.
 
     def recorded(*arguments: object, **options: object) -> dict[str, float]:
         estimates.append(estimate(*arguments, **options))
@@ -83,7 +88,7 @@ def measure(model: str, method: str, shape: str) -> dict[str, float]:
     Path("/proc/self/clear_refs").write_text("5")  # The peak starts again from what is held now.
     before = peak_gigabytes()
     with patch.object(memory, "estimate", recorded):
-        fit(make(topics), corpus, max_iterations=2, tolerance=0, threads=1, **METHODS[method])
+        fitted(model, method, corpus, topics)
     measured, estimated = peak_gigabytes() - before, sum(estimates[-1].values()) / 1e9
     return {"measured_gb": measured, "estimated_gb": estimated, "ratio": estimated / measured}
 
@@ -91,7 +96,7 @@ def measure(model: str, method: str, shape: str) -> dict[str, float]:
 def main() -> None:
     experiment, rows = Experiment(__file__, __doc__), []
     for model, method, shapes in FITS[:1] if experiment.quick else FITS:
-        measure(model, method, "toy")  # Compiling takes memory too, but only once.
+        fitted(model, method, random_corpus(*SHAPES["toy"][:-1]), 3)  # Compiling takes memory too.
         for shape in shapes[:1] if experiment.quick else shapes:
             rows += experiment.cell(measure, alone=True, model=model, method=method, shape=shape)
     experiment.table(rows)
