@@ -8,7 +8,7 @@ from scipy import special
 from citetopics.errors import CitetopicsError
 
 _DRAWS = 256
-_CELLS, _WIDE = 2**21, 1000
+_CELLS, _WIDE = 2**18, 1000
 
 
 @dataclass(frozen=True)

@@ -202,6 +202,12 @@ def test_prodlda_s_minibatches_are_unbiased_and_its_encoder_finds_the_topics():
     assert scores.perplexity < 0.6 * scores.unigram_perplexity
 
 
+def test_prodlda_takes_new_documents_however_small_its_batch_norm_s_variance():
+    corpus = ct.Corpus(np.random.default_rng(0).poisson(3, (30, 1000)))
+    fit = ct.fit(example("prodlda").make_model(3), corpus, "svi", max_iterations=0)
+    np.testing.assert_allclose(fit.infer(corpus[:4]), fit.proportions[:4], atol=0.1)
+
+
 def test_the_embedded_model_recovers_topics_from_given_vectors():
     vectors = np.log(BETA).T - np.log(BETA).mean()
     corpus = ct.LDA(3).simulate({"beta": BETA}, 150)

@@ -23,7 +23,7 @@ from citetopics.inference.graph.expressions import MIXED
 from citetopics.inference.graph.growth import stands_apart
 from citetopics.inference.graph.lookups import Lookups
 from citetopics.inference.graph.matrices import Matrices
-from citetopics.inference.graph.networks import Layers
+from citetopics.inference.graph.networks import Layers, with_other_weights
 from citetopics.inference.graph.reading import read
 from citetopics.inference.graph.roles import terms_of
 from citetopics.inference.graph.tracing import Parameters
@@ -145,7 +145,8 @@ class Program:
             return None
         found = None
         try:
-            self._verify(estimator)
+            with with_other_weights(self.layers.values()):
+                self._verify(estimator)
         except NotExact as error:
             found = error
         return found if estimator == "sampled" else self._shared_otherwise(estimator, found)

@@ -1,6 +1,6 @@
 """Neural networks in a story: their weights, batch norm and dropout."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -27,6 +27,17 @@ def dropping_out(is_training: bool) -> Iterator[None]:
         yield
     finally:
         _DROPS_OUT.reset(before)
+
+
+@contextmanager
+def with_other_weights(every: Collection["Layers"]) -> Iterator[None]:
+    for layers in every:
+        layers.other_weights = True
+    try:
+        yield
+    finally:
+        for layers in every:
+            layers.other_weights = False
 
 
 class Substitution(TorchFunctionMode):
@@ -58,6 +69,8 @@ class Layers(TorchFunctionMode):
         self.role, self.fitted, self.seen = role, fitted, dict[str, Tensor]()
         #: Whether the story has such a layer, and how many batch norms this run has met.
         self.used, self.number = False, 0
+        #: Whether the weights are not those that `fitted` goes with, as in a check of the story.
+        self.other_weights = False
 
     def __enter__(self) -> "Layers":
         self.number = 0
@@ -84,5 +97,7 @@ class Layers(TorchFunctionMode):
                 f"the {self.role} has batch norm, but the fit does not hold the statistics of its "
                 "training corpus: fit again, with start= this fit and max_iterations=0"
             )
+        if self.other_weights:  # Those statistics could overflow whatever follows.
+            return batch.tanh()
         variance, mean = self.fitted[key].to(batch)
         return function(batch, mean, variance, **kwargs | {"training": False})
