@@ -96,4 +96,12 @@ def _from_the_graph(problem: Problem, cost: str, rough: Sizes) -> Sizes:
         listed = 2 * ABSENT_PAIRS * rough.documents if "svi" in cost else len(data.pairs)
         cells["remainder" if compiled else "assignments"] += rough.topics * listed
     entries = sum(data.hollow(plates).entries(plate).size for plate in plates)
-    return replace(rough, entries=entries, tables=tuple(tables), **cells)
+    return replace(
+        rough,
+        entries=entries,
+        tables=tuple(tables),
+        local=cells["local"],
+        assignments=cells["assignments"],
+        pairs=cells["pairs"],
+        remainder=cells["remainder"],
+    )
