@@ -61,11 +61,9 @@ def size(corpus: "ct.Corpus") -> str:
 
 def say_topics(fit: "ct.Fit", words: int = 8, documents: int = 3, by: str = "distinctive") -> None:
     """Heaviest first. A model of your own may have no topics or no citations to show."""
-    from citetopics.fitting.using.topic_words import common_words  # It loads pandas.
-
     if not fit.has_topics:
         return
-    if by == "distinctive" and (common := common_words(fit.table("beta"), fit.training)):
+    if by == "distinctive" and (common := fit.common_words()):
         say(f"common to the collection: {', '.join(common)}")
     labels = fit.topic_labels(None, words, by)
     if fit.theta.family == "none":  # Without proportions the topics have no weights.

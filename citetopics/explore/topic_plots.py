@@ -14,7 +14,7 @@ from citetopics.explore.citation_flow import between_topics, citation_graph
 from citetopics.explore.correlations import lasso_graph
 from citetopics.explore.plots import COLOURS, axes_or_new
 from citetopics.fitting.using.result import Fit, require_fit
-from citetopics.fitting.using.topic_words import Names, common_words
+from citetopics.fitting.using.topic_words import Names
 from citetopics.utils.display import truncated
 
 _LETTERS, _MOST_TOPICS = 70, 30
@@ -43,7 +43,7 @@ def plot_topics(
     ax.set_yticks(range(len(chosen)), ticks, parse_math=False)
     ax.set(xlabel="share of the words, %", ylim=(len(chosen) - 0.4, -0.6))
     if by == "distinctive" and fit.has_topics:
-        common = ", ".join(common_words(fit.table("beta"), fit.training))
+        common = ", ".join(fit.common_words())
         title = common and f"common to the collection: {truncated(common, _LETTERS)}"
         ax.set_title(title, loc="right", size="medium", parse_math=False)
     return ax

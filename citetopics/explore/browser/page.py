@@ -16,7 +16,7 @@ from citetopics.explore.browser.methods import describe_methods
 from citetopics.explore.browser.topics import describe_topics
 from citetopics.explore.browser.trend import describe_trend
 from citetopics.fitting.using.result import Fit, require_fit
-from citetopics.fitting.using.topic_words import Names, common_words
+from citetopics.fitting.using.topic_words import Names
 from citetopics.utils.replacing import replacing
 
 _CURVE_POINTS = 200
@@ -60,7 +60,7 @@ def report(
         "converged": bool(fit.converged),
         "chains": fit.settings.get("chains", 0),
         "modelsLinks": bool(fit.settings["links"]),
-        "common": common_words(fit.table("beta"), fit.training) if fit.has_topics else [],
+        "common": fit.common_words(),
         "topics": topics,
         "named": [int(number) for number, name in (names or {}).items() if name],
         "trend": describe_trend(fit),

@@ -99,7 +99,7 @@ class Fit:
             return notebook_html(repr(self), self.top_words(3) if self.has_topics else self.history)
         topics = self.topic_weights()
         topics["label"] = self.topic_labels()
-        common = self.has_topics and topic_words.common_words(self.table("beta"), self.training)
+        common = self.common_words()
         shared = f"; common to the collection: {', '.join(common)}" if common else ""
         return notebook_html(f"{self!r}{shared}", topics.nlargest(30, "weight"))
 
@@ -298,6 +298,12 @@ class Fit:
     ) -> list[str]:
         beta = self.table("beta") if self.has_topics else None
         return topic_words.labels(beta, self.training, self.num_topics, names, number, by)
+
+    def common_words(self) -> list[str]:
+        """Those that the labels leave out. A model without topics has none."""
+        if not self.has_topics:
+            return []
+        return topic_words.common_words(self.table("beta"), self.training)
 
     def specification(self) -> "Specification":
         if self.model is None:
