@@ -40,11 +40,12 @@ def batches(
         owner = doc % number if name == "cited_words" else batch_of[doc]
         elements[name] = owner.argsort(stable=True).split(owner.bincount(minlength=number).tolist())
     result = []
+    apart = story if story and stands_apart(story) else None
     for batch in range(number):
         rows = {name: parts[batch] for name, parts in elements.items()}
-        if story and stands_apart(story):
+        if apart:
             rows["documents"] = (batch_of == batch).nonzero()[:, 0]
-            result.append((_apart(data, rows, number, story), rows))
+            result.append((_apart(data, rows, number, apart), rows))
             continue
         chosen = {name: data.entries(name).take(part, number) for name, part in rows.items()}
         weight = data.documents.count * (batch_of == batch) * number

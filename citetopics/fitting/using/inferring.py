@@ -84,9 +84,12 @@ class NewDocuments:
 
         def laid_out(hidden: set[str], given: Iterable[str] = ()) -> Data:
             layout = training.new_layout(new, hidden=frozenset(hidden), context=context)
-            categories = settings.get("categories", {})
-            layout = replace(layout, absent_pairs=spec.absent_pairs, categories=categories)
-            layout = replace(layout, given=frozenset(given))
+            layout = replace(
+                layout,
+                absent_pairs=spec.absent_pairs,
+                categories=settings.get("categories", {}),
+                given=frozenset(given),
+            )
             return self._with_what_was_fitted(spec.data_on(layout, settings["seed"]), settings)
 
         data = laid_out({"links"} if text_only else set())
